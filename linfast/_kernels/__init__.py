@@ -1,0 +1,20 @@
+"""The compiled kernels. One build of them is chosen at import: the fastest, or the one in LINFAST_CPU."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from linfast._kernels import machine
+
+BUILD = os.environ.get("LINFAST_CPU") or machine.supported_builds()[-1]
+if BUILD not in machine.supported_builds():
+    raise ImportError(
+        f"LINFAST_CPU={BUILD!r} is not a build that this CPU can run; choose from {machine.supported_builds()}."
+    )
+
+if TYPE_CHECKING:
+    from linfast._kernels import baseline as kernels
+else:
+    kernels = import_module(f"linfast._kernels.{BUILD}")
+
+__all__ = ["BUILD", "kernels", "machine"]

@@ -1,0 +1,3 @@
+from linfast._typing import Array
+
+def inverse_root(gram: Array, added_diagonal: Array) -> tuple[Array, float]: ...

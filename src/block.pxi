@@ -1,0 +1,209 @@
+# A block of rows as the kernels see it: the columns [1 | dense | sparse], with targets and weights.
+
+cdef struct Rows:
+    Py_ssize_t count
+    const Py_ssize_t* picks  # the rows in use, or NULL for all
+    bint intercept
+    Dense dense
+    const double* shift  # taken from each dense column
+    Dense row_shift  # taken from each dense row; this centres a transposed matrix
+    Expansion expansion  # replaces the dense columns by terms in them
+    Sparse sparse
+    Dense targets
+    Dense weights
+    Py_ssize_t n_lines  # columns held in a tile: the intercept and the dense ones
+    Py_ssize_t width
+
+
+cdef class Block:
+    """Pointers to a block's arrays, which it keeps alive. Nothing is copied."""
+    cdef Rows rows
+    cdef tuple arrays
+
+    def __cinit__(self, dense, sparse, bint intercept, shift=None, targets=None, weights=None,
+                  cnp.ndarray picks=None, row_shift=None, expansion=None):
+        cdef Py_ssize_t n_stored = (sparse if dense is None else dense).shape[0]
+        cdef Rows* rows = &self.rows
+        self.arrays = (dense, shift, targets, weights, picks, row_shift, expansion,
+                       None if sparse is None else (sparse.data, sparse.indices, sparse.indptr))
+        rows.count, rows.intercept = n_stored, intercept
+        rows.dense = describe_dense(dense, n_stored)
+        rows.shift = doubles(shift, rows.dense.n_columns)
+        rows.row_shift = describe_dense(row_shift, n_stored)
+        rows.sparse = describe_sparse(sparse)
+        rows.targets = describe_dense(targets, n_stored)
+        rows.weights = describe_dense(weights, n_stored)
+        rows.expansion = describe_expansion(expansion, rows.dense.n_columns)
+        rows.n_lines = intercept + (rows.expansion.n_terms or rows.dense.n_columns)
+        rows.width = rows.n_lines + rows.sparse.n_columns
+        if picks is not None:
+            if not (picks.dtype == np.intp and cnp.PyArray_ISCARRAY_RO(picks)
+                    and (picks.size == 0 or 0 <= picks.min() <= picks.max() < n_stored)):
+                raise ValueError(f"Row numbers must be contiguous integers from 0 to {n_stored - 1}.")
+            rows.picks, rows.count = <Py_ssize_t*>cnp.PyArray_DATA(picks), picks.size
+
+
+cdef struct Tiling:
+    # How a pass walks over rows [first, first + count), and where a tile lies in a thread's scratch.
+    Rows rows
+    Py_ssize_t first
+    Py_ssize_t count
+    bint in_place  # dense columns are not packed
+    Py_ssize_t height  # rows in a full tile
+    Py_ssize_t pitch
+    Py_ssize_t columns_at
+    Py_ssize_t inputs_at  # of an expansion
+    Py_ssize_t targets_at
+    Py_ssize_t weights_at
+
+cdef struct Tile:
+    Span span
+    Py_ssize_t stop
+    Py_ssize_t length  # the span's rows, padded with rows of zero weight
+    Lines columns
+    double* inputs
+    double* targets
+    double* weights
+    Lookahead ahead
+
+
+cdef Tiling plan_tiling(Block block, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t least_height,
+                        Py_ssize_t* used) except *:
+    """A `least_height` of zero says that the pass has one column of coefficients and no other use for lines."""
+    cdef Tiling tiling
+    cdef const Rows* rows = &block.rows
+    if not 0 <= start <= stop <= rows.count:
+        raise ValueError(f"Rows {start} to {stop} are not among the block's {rows.count}.")
+    if rows.dense.row_step == 1:
+        least_height = max(least_height, 256)  # columns stored apart are read in long runs
+    cdef Py_ssize_t fits_first_cache = 2560 // (rows.n_lines + 4)
+    cdef Py_ssize_t height = max(least_height, min(fits_first_cache, 64 if rows.sparse.n_columns else 256))
+    tiling.rows, tiling.first, tiling.count = block.rows, start, stop - start
+    tiling.height = round_up(max(1, min(height - height % (DEPTH * LANES), stop - start)), DEPTH * LANES)
+    tiling.in_place = (least_height == 0 and rows.dense.column_step == 1 and rows.dense.n_columns >= 2 * LANES
+                       and rows.dense.dtype in (cnp.NPY_DOUBLE, cnp.NPY_FLOAT)
+                       and not rows.row_shift.values and not rows.expansion.n_terms)
+    if tiling.in_place and rows.dense.n_columns > 64:
+        tiling.height = 2 * MAX_LANES if rows.dense.n_columns <= 128 else MAX_LANES
+    # An odd number of cache lines spreads the lines over the cache.
+    tiling.pitch = round_up(tiling.height, DEPTH * LANES) + MAX_LANES
+    tiling.columns_at = reserve(used, round_up(1 if tiling.in_place else rows.n_lines, LANES) * tiling.pitch)
+    tiling.inputs_at = reserve(used, (1 + rows.dense.n_columns) * tiling.pitch if rows.expansion.n_terms else 0)
+    tiling.targets_at = reserve(used, max(1, rows.targets.n_columns) * tiling.pitch)
+    tiling.weights_at = reserve(used, tiling.pitch)
+    return tiling
+
+
+cdef inline void fill(double* line, Py_ssize_t start, Py_ssize_t stop, double value) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(start, stop):
+        line[i] = value
+
+
+cdef Tile first_tile(const Tiling* tiling, double* scratch, Py_ssize_t part,
+                     Py_ssize_t n_parts) noexcept nogil:
+    """An empty tile just before this part's rows. The scratch must be zeroed."""
+    cdef Tile tile
+    tile.length, tile.ahead = 0, Lookahead(<const char*>scratch, 0)
+    tile.span = Span(tiling.first + boundary(tiling.count, part, n_parts), 0, tiling.rows.picks)
+    tile.stop = tiling.first + boundary(tiling.count, part + 1, n_parts)
+    tile.columns = Lines(scratch + tiling.columns_at,
+                         tiling.rows.intercept if tiling.in_place else tiling.rows.n_lines, tiling.pitch)
+    tile.targets, tile.weights = scratch + tiling.targets_at, scratch + tiling.weights_at
+    tile.inputs = scratch + tiling.inputs_at
+    fill(tile.weights, 0, tiling.height, 1)
+    if tiling.rows.expansion.n_terms:
+        fill(tile.inputs, 0, tiling.height, 1)
+    if tiling.rows.intercept:
+        fill(<double*>tile.columns.start, 0, tiling.height, 1)
+    return tile
+
+
+cdef bint next_tile(const Tiling* tiling, Tile* tile) noexcept nogil:
+    """Load the next rows, if there are any."""
+    cdef const Rows* rows = &tiling.rows
+    cdef Py_ssize_t i, j, pitch = tiling.pitch
+    cdef double* dense = <double*>tile.columns.start + rows.intercept * pitch
+    tile.span.first += tile.span.count
+    tile.span.count = min(tiling.height, tile.stop - tile.span.first)
+    if tile.span.count <= 0:
+        return False
+    tile.length = round_up(tile.span.count, LANES if tiling.in_place else DEPTH * LANES)
+    aim_past(&tile.ahead, &rows.dense, tile.span)
+    if rows.expansion.n_terms:
+        pack(&rows.dense, tile.span, NULL, tile.inputs + pitch, pitch, &tile.ahead)
+        expand(&rows.expansion, dense, tile.inputs, pitch, tile.length)
+    elif not tiling.in_place:
+        pack(&rows.dense, tile.span, rows.shift, dense, pitch, &tile.ahead)
+    if rows.row_shift.values:
+        pack(&rows.row_shift, tile.span, NULL, tile.targets, pitch, &tile.ahead)
+        for j in range(rows.dense.n_columns):
+            for i in range(tile.span.count):
+                dense[j * pitch + i] -= tile.targets[i]
+        fill(tile.targets, 0, tile.length, 0)
+    pack(&rows.targets, tile.span, NULL, tile.targets, pitch, &tile.ahead)
+    pack(&rows.weights, tile.span, NULL, tile.weights, pitch, &tile.ahead)
+    if tile.span.count < tile.length:
+        fill(tile.weights, tile.span.count, tile.length, 0)
+        for j in range(tile.columns.count):
+            fill(<double*>tile.columns.start + j * pitch, tile.span.count, tile.length, 0)
+    return True
+
+
+cdef struct Coefficients:
+    const double* dense  # n_lines x depth
+    Table sparse
+
+
+cdef object describe_coefficients(const Rows* rows, cnp.ndarray coef, Coefficients* described):
+    """Point `described` at a (width, depth) array. The caller keeps the result alive."""
+    cdef Py_ssize_t depth = coef.shape[1] if coef.ndim == 2 else 1
+    cdef double* values = doubles(coef, rows.width * depth)
+    described.dense = values
+    described.sparse = Table(values + rows.n_lines * depth, depth, table_step(depth))
+    if rows.sparse.n_columns and described.sparse.step != depth:
+        padded = zeros(rows.sparse.n_columns, described.sparse.step)
+        padded[:, :depth] = coef[rows.n_lines:]
+        described.sparse.values = data_of(padded)
+        return padded
+    return coef
+
+
+cdef inline void compute_margins(const Rows* rows, Tile* tile, const Coefficients* coef,
+                                 double* margins) noexcept nogil:
+    if tile.columns.count < rows.n_lines:
+        fill(margins, 0, tile.length, coef.dense[0] if rows.intercept else 0)
+        apply_in_place(GATHER, &rows.dense, tile.span, rows.shift, <double*>coef.dense + rows.intercept,
+                       margins, &tile.ahead)
+    else:
+        combine(tile.columns, coef.dense, margins, coef.sparse.depth, tile.length, &tile.ahead)
+    apply_sparse(GATHER, &rows.sparse, tile.span, coef.sparse, margins, tile.columns.pitch)
+
+
+def rough_means(Block block):
+    """Weighted means over a few rows spread through the block: [0 | dense columns], and the targets.
+
+    They serve as shifts, which need only be near the data. A constant column's mean is exact.
+    """
+    cdef const Rows* rows = &block.rows
+    cdef Py_ssize_t n_dense = rows.dense.n_columns, count = n_dense + rows.targets.n_columns
+    cdef cnp.ndarray result = zeros(1 + count), spare = zeros(count + 1, MAX_LANES)
+    cdef double* means = data_of(result)
+    cdef double* row = data_of(spare)
+    cdef double share
+    cdef Py_ssize_t j, step = max(1, rows.count // 61)
+    cdef Span span = Span(0, 1, rows.picks)
+    cdef Lookahead idle = Lookahead(<const char*>row, 0)
+    while span.first < rows.count:
+        row[0] = 1
+        pack(&rows.weights, span, NULL, row, MAX_LANES, &idle)
+        if row[0] > 0:
+            pack(&rows.dense, span, NULL, row + MAX_LANES, MAX_LANES, &idle)
+            pack(&rows.targets, span, NULL, row + (1 + n_dense) * MAX_LANES, MAX_LANES, &idle)
+            means[0] += row[0]
+            share = row[0] / means[0]
+            for j in range(1, 1 + count):
+                means[j] += share * (row[j * MAX_LANES] - means[j])
+        span.first += step if row[0] > 0 else 1
+    means[0] = 0
+    return result[:1 + n_dense], result[1 + n_dense:]

@@ -1,0 +1,72 @@
+# With one column of coefficients, long stored rows are cheaper to use where they lie than to transpose.
+# Rows have at least LANES columns: the last vector overlaps the one before, with the overlap masked.
+
+cdef inline bitvec last_lanes(Py_ssize_t count) noexcept nogil:
+    return less(splat(LANES - count - 0.5), from_bits((<const bitvec*>lane_numbers)[0] | 0x4330000000000000ULL)
+                - 4503599627370496.0)
+
+
+cdef inline vec shifted(const real* row, const double* shift, Py_ssize_t j) noexcept nogil:
+    return load(row + j) - load(shift + j) if shift else load(row + j)
+
+
+cdef inline void dot_rows(const real** rows, int n_rows, Py_ssize_t n_columns, const double* shift,
+                          const double* coef, vec* sums, Lookahead* ahead) noexcept nogil:
+    """The lanes of sums[i] add up to row i times `coef`."""
+    cdef Py_ssize_t block, i, j = n_columns - LANES, n_blocks = (n_columns - 1) // LANES
+    cdef vec factor = where(last_lanes(n_columns - n_blocks * LANES), load(coef + j), splat(0))
+    for i in range(n_rows):
+        sums[i] = factor * shifted(rows[i], shift, j)
+    for block in range(n_blocks):
+        look_ahead(ahead, pieces(n_rows * LANES, 14))
+        factor = load(coef + block * LANES)
+        for i in range(n_rows):
+            sums[i] += factor * shifted(rows[i], shift, block * LANES)
+
+
+cdef inline vec blend_rows(const real** rows, int n_rows, const double* shift, const vec* factors,
+                           Py_ssize_t j) noexcept nogil:
+    cdef vec blend = factors[0] * shifted(rows[0], shift, j)
+    cdef int i
+    for i in range(1, n_rows):
+        blend += factors[i] * shifted(rows[i], shift, j)
+    return blend
+
+
+cdef inline void add_rows(const real** rows, int n_rows, Py_ssize_t n_columns, const double* shift,
+                          const vec* factors, double* target, Lookahead* ahead) noexcept nogil:
+    """target += the sum over i of factors[i] times row i."""
+    cdef Py_ssize_t block, j = n_columns - LANES, n_blocks = (n_columns - 1) // LANES
+    for block in range(n_blocks):
+        look_ahead(ahead, pieces(n_rows * LANES, 14))
+        add_to(target + block * LANES, blend_rows(rows, n_rows, shift, factors, block * LANES))
+    add_to(target + j, where(last_lanes(n_columns - n_blocks * LANES),
+                             blend_rows(rows, n_rows, shift, factors, j), splat(0)))
+
+
+cdef void apply_stored(Operation operation, const real* values, const Dense* dense, Span span,
+                       const double* shift, double* coef, double* line, Lookahead* ahead) noexcept nogil:
+    cdef const real* rows[MAX_LANES]
+    cdef vec vectors[MAX_LANES]
+    cdef Lookahead near = ahead[0]
+    cdef Py_ssize_t group, i, n_columns = dense.n_columns
+    for group in range(pieces(span.count, LANES)):
+        point_at_rows(&rows[0], values, dense, span, group * LANES)
+        look_ahead(&near, pieces(LANES * LANES, 14))
+        if operation == GATHER:
+            dot_rows(&rows[0], LANES, n_columns, shift, coef, vectors, &near)
+            add_to(line + group * LANES, totals(vectors, False))
+        else:
+            for i in range(LANES):
+                vectors[i] = splat(line[group * LANES + i])
+            add_rows(&rows[0], LANES, n_columns, shift, vectors, coef, &near)
+    ahead[0] = near
+
+
+cdef void apply_in_place(Operation operation, const Dense* dense, Span span, const double* shift,
+                         double* coef, double* line, Lookahead* ahead) noexcept nogil:
+    """GATHER adds X coef to the line. SCATTER adds X' line to `coef`; the line's padding must be zero."""
+    if dense.dtype == cnp.NPY_DOUBLE:
+        apply_stored(operation, <const double*>dense.values, dense, span, shift, coef, line, ahead)
+    else:
+        apply_stored(operation, <const float*>dense.values, dense, span, shift, coef, line, ahead)

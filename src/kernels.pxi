@@ -1,0 +1,27 @@
+# The body that every CPU build shares. Each file uses only those above it.
+
+cimport numpy as cnp
+from cython.parallel cimport prange
+from libc.math cimport INFINITY, fma, sqrt
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memcpy, memset
+
+import numpy as np
+
+cnp.import_array()
+
+include "simd.pxi"
+include "elementary.pxi"
+include "arrays.pxi"
+include "dense.pxi"
+include "sparse.pxi"
+include "in_place.pxi"
+include "products.pxi"
+include "expansion.pxi"
+include "block.pxi"
+include "losses.pxi"
+include "activations.pxi"
+include "curvature.pxi"
+include "sweep.pxi"
+include "predict.pxi"
+include "precise.pxi"

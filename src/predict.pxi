@@ -1,0 +1,65 @@
+# The pass that writes a result for each row.
+
+cdef struct Prediction:
+    Tiling tiling
+    Coefficients coef
+    Link link
+    Py_ssize_t n_parts
+    double* out
+    Py_ssize_t n_out
+    double* scratch
+    Py_ssize_t scratch_size
+    Py_ssize_t margins_at
+    Py_ssize_t spare_at
+    Py_ssize_t poison_at
+
+
+cdef void predict_part(const void* task, Py_ssize_t part) noexcept nogil:
+    cdef const Prediction* job = <const Prediction*>task
+    cdef double* scratch = job.scratch + part * job.scratch_size
+    cdef double* margins = scratch + job.margins_at
+    cdef double* out
+    cdef Py_ssize_t i, k, pitch = job.tiling.pitch, n_out = job.n_out
+    memset(scratch, 0, job.scratch_size * sizeof(double))
+    cdef Tile tile = first_tile(&job.tiling, scratch, part, job.n_parts)
+    while next_tile(&job.tiling, &tile):
+        compute_margins(&job.tiling.rows, &tile, &job.coef, margins)
+        for k in range(job.coef.sparse.depth):
+            scratch[job.poison_at] += poison_of(margins + k * pitch, tile.length, 1)
+        if n_out > job.coef.sparse.depth:
+            for i in range(tile.length):
+                margins[pitch + i] = margins[i]
+                margins[i] = -margins[i]
+        apply_link(job.link, margins, scratch + job.spare_at, n_out, pitch, tile.length)
+        out = job.out + (tile.span.first - job.tiling.first) * n_out
+        if n_out == 1:
+            memcpy(out, margins, tile.span.count * sizeof(double))
+        else:
+            for i in range(tile.span.count):
+                for k in range(n_out):
+                    out[i * n_out + k] = margins[k * pitch + i]
+
+
+def predict(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, cnp.ndarray coef, Link link,
+            cnp.ndarray out):
+    """Write the linked margins of rows [start, stop) to `out`. Raises FloatingPointError as `sweep` does.
+
+    The sigmoid links take one margin and write two columns, one for each class.
+    """
+    cdef Prediction job
+    cdef Py_ssize_t part, used = 0
+    _alive = describe_coefficients(&block.rows, coef, &job.coef)
+    job.n_out = job.coef.sparse.depth
+    if job.n_out == 1 and (link == SIGMOID or link == LOG_SIGMOID):
+        job.n_out = 2
+    job.tiling = plan_tiling(block, start, stop, 0 if job.coef.sparse.depth == 1 else 32, &used)
+    job.link, job.n_parts, job.out = link, threads, doubles(out, (stop - start) * job.n_out)
+    job.margins_at = reserve(&used, job.n_out * job.tiling.pitch)
+    job.spare_at = reserve(&used, job.n_out * job.tiling.pitch)
+    job.poison_at = reserve(&used, 1)
+    cdef Scratch scratch = Scratch(used, threads)
+    job.scratch, job.scratch_size = scratch.start, scratch.size
+    run_parts(predict_part, &job, threads)
+    for part in range(threads):
+        if job.scratch[part * job.scratch_size + job.poison_at] != 0:
+            raise FloatingPointError("A margin is not finite.")

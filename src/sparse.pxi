@@ -1,0 +1,139 @@
+# CSR rows, read in place. Indices need not be sorted or distinct.
+
+ctypedef fused index:
+    int32_t
+    int64_t
+
+cdef struct Sparse:
+    const void* values  # NULL when absent
+    const void* columns
+    const void* starts
+    Py_ssize_t n_columns
+    bint single
+    bint long_indices
+
+cdef enum Operation:
+    GATHER  # lines += X table
+    SCATTER  # table += X' lines
+    SCATTER_SQUARES  # table += (X * X)' lines
+
+cdef struct Table:
+    # A row of `depth` numbers for each sparse column; `step` is 1, or a whole number of vectors.
+    double* values
+    Py_ssize_t depth
+    Py_ssize_t step
+
+
+cdef inline Py_ssize_t table_step(Py_ssize_t depth) noexcept nogil:
+    return 1 if depth == 1 else round_up(depth, LANES)
+
+
+cdef inline Py_ssize_t index_at(const Sparse* sparse, const void* indices, Py_ssize_t i) noexcept nogil:
+    return (<const int64_t*>indices)[i] if sparse.long_indices else (<const int32_t*>indices)[i]
+
+
+cdef inline double value_at(const Sparse* sparse, Py_ssize_t i) noexcept nogil:
+    return (<const float*>sparse.values)[i] if sparse.single else (<const double*>sparse.values)[i]
+
+
+cdef Sparse describe_sparse(matrix) except *:
+    """The arrays of a CSR matrix whose indices the caller has checked."""
+    if matrix is None:
+        return Sparse(NULL, NULL, NULL, 0, False, False)
+    cdef cnp.ndarray values = matrix.data, columns = matrix.indices, starts = matrix.indptr
+    if not (cnp.PyArray_TYPE(values) in (cnp.NPY_FLOAT, cnp.NPY_DOUBLE) and columns.dtype == starts.dtype
+            and columns.dtype in (np.int32, np.int64) and cnp.PyArray_ISCARRAY_RO(values)
+            and cnp.PyArray_ISCARRAY_RO(columns) and cnp.PyArray_ISCARRAY_RO(starts)):
+        raise ValueError("Expected contiguous CSR arrays: float values, and indices of one integer type.")
+    return Sparse(cnp.PyArray_DATA(values), cnp.PyArray_DATA(columns), cnp.PyArray_DATA(starts),
+                  matrix.shape[1], cnp.PyArray_ITEMSIZE(values) == 4, cnp.PyArray_ITEMSIZE(columns) == 8)
+
+
+cdef inline double sparse_dot(const real* values, const index* columns, Py_ssize_t count,
+                              const double* coef) noexcept nogil:
+    cdef double a = 0, b = 0, c = 0, d = 0
+    cdef Py_ssize_t i
+    for i in range(0, count - 3, 4):
+        prefetch(values + i + 256)
+        prefetch(columns + i + 256)
+        a += values[i] * coef[columns[i]]
+        b += values[i + 1] * coef[columns[i + 1]]
+        c += values[i + 2] * coef[columns[i + 2]]
+        d += values[i + 3] * coef[columns[i + 3]]
+    for i in range(count & ~3, count):
+        a += values[i] * coef[columns[i]]
+    return (a + b) + (c + d)
+
+
+cdef inline void sparse_add(const real* values, const index* columns, Py_ssize_t count, double factor,
+                            double* target) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        target[columns[i]] += factor * values[i]
+
+
+cdef inline void apply_to_row(Operation operation, const real* values, const index* columns,
+                              Py_ssize_t count, Table table, double* cell, Py_ssize_t pitch) noexcept nogil:
+    """`cell` is this row's place in the first line."""
+    cdef double lanes[MAX_LANES]
+    cdef double value
+    cdef double* entries
+    cdef vec carried
+    cdef Py_ssize_t i, k, group, n_lanes
+    if table.depth == 1:
+        if operation == GATHER:
+            cell[0] += sparse_dot(values, columns, count, table.values)
+        elif operation == SCATTER:
+            sparse_add(values, columns, count, cell[0], table.values)
+        else:
+            for i in range(count):
+                table.values[columns[i]] += cell[0] * values[i] * values[i]
+        return
+    for group in range(table.step // LANES):
+        entries, n_lanes = table.values + group * LANES, min(<Py_ssize_t>LANES, table.depth - group * LANES)
+        if operation == GATHER:
+            carried = splat(0)
+            for i in range(count):
+                carried = carried + splat(values[i]) * load(entries + columns[i] * table.step)
+            store(&lanes[0], carried)
+            for k in range(n_lanes):
+                cell[k * pitch] += lanes[k]
+        else:
+            for k in range(LANES):
+                lanes[k] = cell[k * pitch] if k < n_lanes else 0
+            carried = load(&lanes[0])
+            for i in range(count):
+                value = values[i]
+                if operation == SCATTER_SQUARES:
+                    value *= value
+                add_to(entries + columns[i] * table.step, carried * value)
+        cell += LANES * pitch
+
+
+cdef void apply_to_rows(Operation operation, const real* values, const index* columns,
+                        const Sparse* sparse, Span span, Table table,
+                        double* lines, Py_ssize_t pitch) noexcept nogil:
+    cdef const index* starts = <const index*>sparse.starts
+    cdef Py_ssize_t i, row
+    for i in range(span.count):
+        row = row_at(span, i)
+        apply_to_row(operation, values + starts[row], columns + starts[row], starts[row + 1] - starts[row],
+                     table, lines + i, pitch)
+
+
+cdef void apply_sparse(Operation operation, const Sparse* sparse, Span span, Table table,
+                       double* lines, Py_ssize_t pitch) noexcept nogil:
+    if not sparse.n_columns:
+        return
+    if sparse.single and sparse.long_indices:
+        apply_to_rows(operation, <const float*>sparse.values, <const int64_t*>sparse.columns,
+                      sparse, span, table, lines, pitch)
+    elif sparse.single:
+        apply_to_rows(operation, <const float*>sparse.values, <const int32_t*>sparse.columns,
+                      sparse, span, table, lines, pitch)
+    elif sparse.long_indices:
+        apply_to_rows(operation, <const double*>sparse.values, <const int64_t*>sparse.columns,
+                      sparse, span, table, lines, pitch)
+    else:
+        apply_to_rows(operation, <const double*>sparse.values, <const int32_t*>sparse.columns,
+                      sparse, span, table, lines, pitch)
