@@ -1,0 +1,341 @@
+"""Ordinary and ridge least squares, fitted at once or a batch at a time."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import MultiOutputMixin
+
+from linfast import _parameters as parameters
+from linfast._base import LinearClassifier, LinearModel, LinearRegressor, split_coef, warn_unless_converged
+from linfast._inference import Inference
+from linfast._moments import Moments
+from linfast._penalty import Penalty
+from linfast._root import Root, RootRows
+from linfast._rows import Rows
+from linfast._solvers.least_squares import Fit, fit_directly, solve_least_squares
+from linfast._solvers.nonnegative import LARGEST_ACTIVE_SET, solve_nonnegative, solve_nonnegative_iteratively
+from linfast._solvers.report import Convergence
+from linfast._threads import quiet_blas
+from linfast._training import classification_rows, regression_rows
+from linfast._typing import Array
+from linfast._validation import as_reals
+
+# scikit-learn's iterative solvers stand for "whichever is fastest", since all of ours reach the same optimum.
+SOLVERS = {
+    **dict.fromkeys(["auto", "lsqr", "sparse_cg", "sag", "saga", "lbfgs"], "auto"),
+    **dict.fromkeys(["direct", "cholesky", "svd"], "direct"),
+    "cg": "cg",
+}
+
+
+class LeastSquares(LinearModel):
+    """From parameters and rows to coefficients. Ordinary least squares keeps the defaults below."""
+
+    fit_intercept: bool
+    copy_X: bool
+    tol: float
+    positive: bool
+    alpha: Any = 0.0
+    tikhonov: Any = None
+    solver = "auto"
+
+    @property
+    def _most_iterations(self) -> int | None:
+        return vars(self).get("max_iter")
+
+    def _check_parameters(self) -> None:
+        parameters.check_flag("fit_intercept", self.fit_intercept)
+        parameters.check_flag("copy_X", self.copy_X)
+        parameters.check_flag("positive", self.positive)
+        parameters.check_number("tol", self.tol)
+        parameters.check_choice("solver", self.solver, SOLVERS)
+        parameters.check_count("max_iter", self._most_iterations, optional=True)
+        parameters.check_seed(vars(self).get("random_state"))
+        parameters.check_n_jobs(self.n_jobs)
+
+    def _alphas(self, n_targets: int) -> list[float]:
+        """One alpha, or one for each target."""
+        alphas: list = [self.alpha] if np.isscalar(self.alpha) else as_reals(self.alpha, "alpha").ravel().tolist()
+        for alpha in alphas:
+            parameters.check_number("alpha", alpha)
+        if len(alphas) not in (1, n_targets):
+            raise ValueError(f"alpha has {len(alphas)} values, but there are {n_targets} targets.")
+        return alphas
+
+    def _solve(self, rows: Rows) -> tuple[Fit, Root | None]:
+        """The fit, and the compressed rows if it came by them."""
+        alphas = self._alphas(len(rows.target_shift))
+        with quiet_blas(rows.width):
+            fit, root = self._solve_for(rows, alphas[0])
+            for alpha in set(alphas) - {alphas[0]}:
+                uses = np.equal(alphas, alpha)
+                other = self._solve_for(rows, alpha)[0] if root is None else self._solve_root(root, alpha)
+                fit.coef[:, uses] = other.coef[:, uses]
+                fit = fit if other.report.converged else fit._replace(report=other.report)
+        return fit, root
+
+    def _solve_for(self, rows: Rows, alpha: float) -> tuple[Fit, Root | None]:
+        if isinstance(rows, RootRows) or (self.positive and rows.width <= LARGEST_ACTIVE_SET):
+            root = rows.root if isinstance(rows, RootRows) else Root.of(rows)
+            return self._solve_root(root, alpha), root
+        penalty = Penalty.of(alpha, rows.width, rows.intercept, self.tikhonov)
+        if self.positive:
+            return Fit(*solve_nonnegative_iteratively(rows, penalty, self.tol, self._most_iterations or 15_000)), None
+        fit = solve_least_squares(rows, penalty, SOLVERS[self.solver], self.tol, self._most_iterations)
+        if fit.moments is None or fit.factor is None or fit.moments.single:
+            return fit, None
+        return fit, Root.of_fit(rows, fit.moments, fit.factor, fit.coef, is_penalised=alpha > 0)
+
+    def _solve_root(self, root: Root, alpha: float) -> Fit:
+        penalty = Penalty.of(alpha, root.width, root.intercept, self.tikhonov)
+        rows = RootRows(root, vars(self).get("feature_names_in_"), self.n_jobs)
+        fit = fit_directly(rows, Moments.of(rows), penalty)
+        coef = solve_nonnegative(root, penalty) if self.positive else rows.with_target_shift(fit.coef)
+        return Fit(coef, Convergence("nnls" if self.positive else "qr", True, 1, 1.0, 0.0), fit.rank)
+
+
+class LeastSquaresRegressor(Inference, MultiOutputMixin, LinearRegressor, LeastSquares):
+    _root: Root | None
+    _is_flat: bool  # y was a vector
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to one target or several. A weight of 2 is the same as the row twice."""
+        self._check_parameters()
+        rows = regression_rows(self, X, y, sample_weight)
+        self._record_fit(*self._solve(rows), rows.names, rows.has_flat_targets)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add rows to those already fitted. The result is the fit of them all, in any order and any split."""
+        self._check_parameters()
+        is_fitted = self.__sklearn_is_fitted__()
+        rows = regression_rows(self, X, y, sample_weight, continues=is_fitted, may_be_weightless=True)
+        names = vars(self).get("feature_names_in_") if is_fitted else rows.names
+        if rows.is_weightless:
+            rows.refuse_non_finite()
+            return self
+        with quiet_blas(rows.width):
+            root = Root.of(rows)
+            root = self._joined_with(root) if is_fitted else root
+        self._record_root(root, names, self._is_flat if is_fitted else rows.has_flat_targets)
+        return self
+
+    def merge(self, other: Self) -> Self:
+        """Take in the rows that `other` was fitted on, as `partial_fit` would. `other` is left as it is."""
+        if not isinstance(other, LeastSquaresRegressor):
+            raise TypeError(f"Only a LinearRegression or Ridge can be merged, not {type(other).__name__}.")
+        self._check_parameters()
+        other._require_fitted()
+        source = self if self.__sklearn_is_fitted__() else other
+        names = vars(source).get("feature_names_in_")
+        if not np.array_equal(names, vars(other).get("feature_names_in_")):  # type: ignore[arg-type]
+            raise ValueError("The models were fitted on differently named columns.")
+        root = other._kept_root()
+        self._record_root(self._joined_with(root) if source is self else root, names, source._is_flat)
+        return self
+
+    def _kept_root(self) -> Root:
+        if self._root is None:
+            raise ValueError(
+                f"This fit cannot be continued or merged: with {self.n_features_in_:,} columns, fit took a faster "
+                "route that keeps no exact sums of the rows. Use partial_fit from the first batch on."
+            )
+        return self._root
+
+    def _joined_with(self, root: Root) -> Root:
+        kept = self._kept_root()
+        shapes = [(r.width - r.intercept, len(r.shift) - r.width, r.intercept) for r in (kept, root)]
+        for what, old, new in zip(("columns", "targets", "fit_intercept"), *shapes, strict=True):
+            if old != new:
+                raise ValueError(f"The rows differ in {what}: {old} in those fitted so far, {new} in the new ones.")
+        return kept.merge(root)
+
+    def _record_root(self, root: Root, names: Array | None, is_flat: bool) -> None:
+        self._record_fit(*self._solve(RootRows(root, names, self.n_jobs)), names, is_flat)
+
+    def _record_fit(self, fit: Fit, root: Root | None, names: Array | None, is_flat: bool) -> None:
+        warn_unless_converged(fit.report)
+        coef, intercept = split_coef(fit.coef, self.fit_intercept)
+        self._record(
+            coef.shape[1],
+            names,
+            intercept_=0.0 if not self.fit_intercept else intercept[0] if is_flat else intercept,
+            convergence_=fit.report,
+            _root=root,
+            _is_flat=is_flat,
+            **self._own_attributes(fit, coef, is_flat),
+        )
+
+    def _own_attributes(self, fit: Fit, coef: Array, is_flat: bool) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _check_inferable(self) -> None:
+        super()._check_inferable()
+        if self.positive and not self.coef_.all():
+            raise ValueError("A fit that is held at a bound has no valid summary. Refit with positive=False.")
+
+
+class LinearRegression(LeastSquaresRegressor):
+    """Ordinary least squares: minimises `Σ s (y − Xw − b)²`, and among equal fits `‖w‖`.
+
+    Parameters
+    ----------
+    fit_intercept : bool
+    copy_X : bool
+        X is never changed, whichever this is.
+    tol : float
+        Only for data so large in both directions that they are solved by iteration; see `Ridge`.
+    n_jobs : int or None
+        The most threads to use; None is all of them.
+    positive : bool
+        Allow no negative slope.
+
+    Attributes
+    ----------
+    coef_, intercept_, n_features_in_, feature_names_in_
+        As in scikit-learn, but always float64.
+    rank_ : int or None
+        The rank of the centred columns, decided after scaling them. None after an iterative fit.
+    singular_ : array
+        Their singular values, for the fits that `partial_fit` can continue.
+    convergence_ : Convergence
+        The method that was used and the passes that it took.
+    """
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        tol: float = 1e-6,
+        n_jobs: int | None = None,
+        positive: bool = False,
+    ) -> None:
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.positive = positive
+
+    def _own_attributes(self, fit: Fit, coef: Array, is_flat: bool) -> dict[str, Any]:
+        return {"coef_": coef[0] if is_flat else coef, "rank_": fit.rank}
+
+    @property
+    def singular_(self) -> Array:
+        root = vars(self).get("_root")
+        if root is None:
+            raise AttributeError("singular_ needs a fit that kept its sums; partial_fit always does.")
+        return root.singular_values()
+
+
+class Ridge(LeastSquaresRegressor):
+    """Minimises `Σ s (y − Xw − b)² + alpha ‖Γw‖²`.
+
+    Parameters
+    ----------
+    alpha : float, or one for each target
+    fit_intercept : bool
+        The intercept is never penalised.
+    copy_X : bool
+        X is never changed, whichever this is.
+    max_iter : int or None
+        For an iterative solver. Reaching it warns.
+    tol : float
+        An iterative solver stops when the fitted values are within about `tol / 10` of the optimum's, relative
+        to the size of the residuals.
+    solver : str
+        "direct" (or "cholesky", "svd") is exact. "cg" iterates. "auto", and scikit-learn's other names, choose
+        from the problem's shape.
+    positive : bool
+        Allow no negative slope.
+    random_state : int, generator or None
+        Checked only: no solver here draws random numbers.
+    n_jobs : int or None
+        The most threads to use; None is all of them.
+    tikhonov : vector, matrix or None
+        Γ: a factor for each column, where 0 leaves it unpenalised, or any dense or sparse matrix.
+
+    Attributes
+    ----------
+    coef_, intercept_, n_iter_, n_features_in_, feature_names_in_
+        As in scikit-learn, but always float64.
+    solver_ : str
+    convergence_ : Convergence
+    """
+
+    def __init__(
+        self,
+        alpha: Any = 1.0,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        max_iter: int | None = None,
+        tol: float = 1e-4,
+        solver: str = "auto",
+        positive: bool = False,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        tikhonov: Any = None,
+    ) -> None:
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.max_iter = max_iter
+        self.tol = tol
+        self.solver = solver
+        self.positive = positive
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.tikhonov = tikhonov
+
+    def _own_attributes(self, fit: Fit, coef: Array, is_flat: bool) -> dict[str, Any]:
+        return {"coef_": coef[0] if len(coef) == 1 else coef, **_solver_attributes(fit)}
+
+
+def _solver_attributes(fit: Fit) -> dict[str, Any]:
+    return {"n_iter_": np.full(fit.coef.shape[1], fit.report.n_iter), "solver_": fit.report.solver}
+
+
+class RidgeClassifier(LinearClassifier, LeastSquares):
+    """The least-squares classifier: `Ridge` on targets of ±1, one for each class when there are more than two.
+
+    Takes `Ridge`'s parameters, and `class_weight` as `LogisticRegression` does.
+    """
+
+    def __init__(
+        self,
+        alpha: Any = 1.0,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        max_iter: int | None = None,
+        tol: float = 1e-4,
+        class_weight: Any = None,
+        solver: str = "auto",
+        positive: bool = False,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        tikhonov: Any = None,
+    ) -> None:
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.max_iter = max_iter
+        self.tol = tol
+        self.class_weight = class_weight
+        self.solver = solver
+        self.positive = positive
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.tikhonov = tikhonov
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to labels of any type."""
+        self._check_parameters()
+        rows, classes, _ = classification_rows(self, X, y, sample_weight, as_signs=True)
+        fit, _ = self._solve(rows)
+        warn_unless_converged(fit.report)
+        coef, intercept = split_coef(fit.coef, rows.intercept)
+        fitted = {"classes_": classes, "convergence_": fit.report, **_solver_attributes(fit)}
+        self._record(coef.shape[1], rows.names, coef_=coef, intercept_=intercept, **fitted)
+        return self

@@ -1,0 +1,64 @@
+"""The quadratic penalty ½ strength ‖Γw‖², on coefficients that may start with an unpenalised intercept."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from linfast._typing import Array, Matrix
+from linfast._validation import as_reals, refuse_non_finite
+
+
+class Penalty:
+    """Γ is diagonal unless `operator` is set. `diagonal` is that of the penalty's Hessian in both cases."""
+
+    def __init__(self, strength: float, shape: Array, operator: Matrix | None = None) -> None:
+        self.strength, self.shape = strength, shape
+        self.operator = operator if strength else None
+        self.diagonal = strength * shape
+
+    @classmethod
+    def of(cls, strength: float, width: int, intercept: bool, tikhonov: Any = None) -> "Penalty":
+        shape = np.ones(width)
+        shape[0] = not intercept
+        if tikhonov is None:
+            return cls(strength, shape)
+        gamma = _as_gamma(tikhonov, width - intercept)
+        if gamma.ndim == 1:
+            shape[intercept:] = gamma**2
+            return cls(strength, shape)
+        if sp.issparse(gamma):
+            operator = sp.hstack([sp.csr_array((gamma.shape[0], int(intercept))), gamma], format="csr")
+        else:
+            operator = np.c_[np.zeros((len(gamma), int(intercept))), gamma]
+        return cls(strength, (operator * operator).sum(axis=0), operator)
+
+    def scaled(self, factor: float) -> "Penalty":
+        return Penalty(self.strength * factor, self.shape, self.operator)
+
+    def covers(self, intercept: bool) -> bool:
+        """Whether Γ is diagonal and penalises every slope."""
+        return self.operator is None and bool(self.diagonal[intercept:].all())
+
+    def times(self, coef: Array) -> Array:
+        """The gradient at `coef`, which is also the Hessian's product with it."""
+        if self.operator is None:
+            return self.diagonal[:, None] * coef
+        return self.operator.T @ (self.strength * (self.operator @ coef))
+
+    def matrix(self) -> Array:
+        if self.operator is None:
+            return np.diag(self.diagonal)
+        product = self.strength * (self.operator.T @ self.operator)
+        return product.toarray() if sp.issparse(product) else product
+
+
+def _as_gamma(tikhonov: Any, n_features: int) -> Matrix:
+    gamma = sp.csr_array(tikhonov, dtype=float) if sp.issparse(tikhonov) else as_reals(tikhonov, "tikhonov")
+    if gamma.ndim not in (1, 2) or gamma.shape[-1] != n_features:
+        raise ValueError(
+            f"tikhonov must be a vector of {n_features} numbers or a matrix with {n_features} columns, one for "
+            f"each coefficient, but its shape is {gamma.shape}."
+        )
+    refuse_non_finite(gamma, "tikhonov")
+    return gamma.astype(np.float64)

@@ -1,0 +1,145 @@
+"""Polynomial regression."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import MultiOutputMixin
+
+from linfast import _parameters as parameters
+from linfast._base import LinearRegressor, split_coef
+from linfast._basis import Basis, count_terms
+from linfast._inference import Inference
+from linfast._memory import require_memory
+from linfast._moments import Moments
+from linfast._penalty import Penalty
+from linfast._rows import Rows
+from linfast._solvers.least_squares import fit_directly, prefers_single
+from linfast._threads import quiet_blas
+from linfast._training import regression_rows
+from linfast._typing import Array, Matrix
+
+LARGEST_DEGREE = 100
+BASIS_SAMPLE = 1000  # rows
+
+
+class PolynomialRegression(Inference, MultiOutputMixin, LinearRegressor):
+    """Least squares on every monomial of the columns up to `degree`, plus `alpha` times their squared coefficients.
+
+    This is the model of `PolynomialFeatures(include_bias=False)` and `Ridge`. It is fitted and evaluated in a
+    nearly orthogonal basis, so raw inputs such as calendar years lose nothing, and the monomials are never stored.
+
+    Parameters
+    ----------
+    degree : int, at most 100
+    alpha : float
+    interaction_only : bool
+        Use no column twice in a term.
+    fit_intercept : bool
+    n_jobs : int or None
+        The most threads to use; None is all of them.
+
+    Attributes
+    ----------
+    coef_, intercept_
+        The coefficients of the ordinary monomials.
+    term_names_ : array of str
+        Their names, such as "x0^2 x1".
+    powers_ : array of shape (terms, columns)
+        Their exponents.
+    rank_, convergence_, n_features_in_, feature_names_in_
+        As in `LinearRegression`.
+    """
+
+    _basis: Basis
+    _basis_coef: Array
+
+    def __init__(
+        self,
+        degree: int = 2,
+        alpha: float = 0,
+        interaction_only: bool = False,
+        *,
+        fit_intercept: bool = True,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.degree = degree
+        self.alpha = alpha
+        self.interaction_only = interaction_only
+        self.fit_intercept = fit_intercept
+        self.n_jobs = n_jobs
+
+    def _check_parameters(self) -> None:
+        parameters.check_count("degree", self.degree)
+        parameters.check_number("alpha", self.alpha)
+        parameters.check_flag("interaction_only", self.interaction_only)
+        parameters.check_flag("fit_intercept", self.fit_intercept)
+        parameters.check_n_jobs(self.n_jobs)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to one target or several. A weight of 2 is the same as the row twice."""
+        self._check_parameters()
+        stored = regression_rows(self, X, y, sample_weight)
+        basis = self._basis_for(stored)
+        rows = stored.expanded(basis)
+        start, conversion = 1 - rows.intercept, _finite_conversion(basis)
+        with quiet_blas(rows.width):
+            moments = Moments.of(rows, prefers_single(rows))
+            fit = fit_directly(rows, moments, self._penalty(conversion), metric=conversion[1:, start:])
+            coef, intercept = split_coef(conversion[start:, start:] @ fit.coef, rows.intercept)
+        self._record(
+            len(basis.recurrence),
+            rows.names,
+            coef_=coef[0] if rows.has_flat_targets else coef,
+            intercept_=intercept[0] if rows.has_flat_targets else intercept,
+            rank_=fit.rank,
+            convergence_=fit.report,
+            _basis=basis,
+            _basis_coef=np.concatenate([np.zeros((start, len(coef))), fit.coef]),
+        )
+        return self
+
+    def _basis_for(self, rows: Rows) -> Basis:
+        n_variables, degree = rows.width - rows.intercept, int(self.degree)
+        if degree > LARGEST_DEGREE:
+            raise ValueError(f"degree must be at most {LARGEST_DEGREE}, not {degree}.")
+        n_terms = count_terms(n_variables, degree, self.interaction_only)
+        job = f"Degree {degree} in {n_variables:,} columns has {n_terms:,} terms. Fitting them"
+        require_memory(6 * 8 * min(n_terms, 10**100) ** 2, job)
+        return Basis.fitted_to(rows.typical_values(BASIS_SAMPLE), degree, bool(self.interaction_only), rows.intercept)
+
+    def _penalty(self, conversion: Matrix) -> Penalty:
+        operator = conversion[1:, 1 - self.fit_intercept :]
+        return Penalty(self.alpha, (operator * operator).sum(axis=0), operator)
+
+    @property
+    def powers_(self) -> Array:
+        return self._basis.powers()
+
+    @property
+    def term_names_(self) -> Array:
+        return np.array(self._term_names(), dtype=object)
+
+    def _term_names(self) -> list[str]:
+        return self._basis.names(super()._term_names())
+
+    def _stacked_coef(self) -> Array:
+        return self._basis_coef
+
+    def _as_terms(self, coef: Array, sizes: bool = False) -> Array:
+        start = len(self._basis_coef) - len(coef)
+        conversion = self._basis.to_monomials()[start:, start:]
+        return (abs(conversion) if sizes else conversion) @ coef
+
+    def _prediction_rows(self, X: Any) -> Any:
+        return super()._prediction_rows(X).expanded(self._basis)
+
+    def _inference_rows(self, X: Any, y: Any, sample_weight: Any) -> Any:
+        return super()._inference_rows(X, y, sample_weight).expanded(self._basis)
+
+
+def _finite_conversion(basis: Basis) -> Matrix:
+    with np.errstate(over="ignore", invalid="ignore"):
+        conversion = basis.to_monomials()
+        if not abs(conversion).max() < 1e150:
+            raise ValueError(f"At degree {basis.degree}, the monomials' coefficients overflow. Centre and scale X.")
+    return conversion

@@ -1,0 +1,6 @@
+"""Sources of rows. Solvers see only `Rows`; each other file is one place where rows can live."""
+
+from linfast._rows.array import ArrayRows
+from linfast._rows.base import Chunk, Rows, Sums
+
+__all__ = ["ArrayRows", "Chunk", "Rows", "Sums"]

@@ -1,0 +1,230 @@
+"""What every source of rows offers a solver: passes whose results add up."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self, TypeVar
+
+import numpy as np
+import scipy.sparse as sp
+
+from linfast._kernels import kernels
+from linfast._typing import Array, Matrix
+from linfast._validation import column_label
+
+if TYPE_CHECKING:
+    from linfast._basis import Basis
+    from linfast._rows.array import ArrayRows
+
+Loss, Curvature, Link = kernels.Loss, kernels.Curvature, kernels.Link
+Result = TypeVar("Result")
+
+ROWS_AT_ONCE = 1 << 15  # for passes that keep an array entry for each row
+# Sums of squares below these have lost digits to underflow.
+LEAST_SQUARES = {True: 1e-25, False: 1e-295}
+
+
+def linked_width(coef: Array, link: kernels.Link) -> int:
+    return 2 if link in (Link.SIGMOID, Link.LOG_SIGMOID) else coef.shape[1]
+
+
+def _csr_view(matrix: Matrix, start: int, stop: int) -> Matrix:
+    """SciPy's own slices, and its constructor, copy."""
+    view, starts = sp.csr_array((stop - start, matrix.shape[1])), matrix.indptr[start : stop + 1]
+    stored = slice(starts[0], starts[-1])
+    view.data, view.indices, view.indptr = matrix.data[stored], matrix.indices[stored], starts - starts[0]
+    return view
+
+
+class Chunk(NamedTuple):
+    """Rows [start, stop) of a block in memory, and the threads that a kernel may use on them."""
+
+    rows: "ArrayRows"
+    start: int
+    stop: int
+    threads: int
+
+    def span(self) -> tuple[kernels.Block, int, int, int]:
+        """The first arguments of every kernel."""
+        return self.rows.block, self.start, self.stop, self.threads
+
+    def predict(self, coef: Array, link: kernels.Link = Link.IDENTITY, out: Array | None = None) -> Array:
+        if out is None:
+            out = np.empty((self.stop - self.start, linked_width(coef, link)))
+        kernels.predict(*self.span(), coef, link, out)
+        return out
+
+    def take(self, values: Any) -> Any:
+        """This chunk's part of something that has an entry for each stored row."""
+        if values is None:
+            return None
+        if sp.issparse(values) and self.rows.picks is None:
+            return _csr_view(values, self.start, self.stop)
+        span = slice(self.start, self.stop)
+        return values[span if self.rows.picks is None else self.rows.picks[span]]
+
+    def weights(self) -> Array:
+        weights = self.take(self.rows.weights)
+        return np.ones(self.stop - self.start) if weights is None else weights.astype(np.float64, copy=False)
+
+    def as_rows(self) -> "ArrayRows":
+        """These rows alone."""
+        arrays = {name: self.take(getattr(self.rows, name)) for name in ("X", "targets", "weights", "groups")}
+        return self.rows.replace(**arrays, picks=None, tally=[0.0])
+
+
+class Sums(NamedTuple):
+    """The result of a fused pass."""
+
+    values: Array
+    gradient: Array
+    curvature: Any
+
+
+def add(first: Any, second: Any) -> Any:
+    """Add results entry by entry, into the first one's arrays."""
+    if isinstance(first, tuple):
+        return tuple(map(add, first, second))
+    if first is not None:
+        first += second
+    return first
+
+
+def _add_doubled(first: tuple[float, Array], second: tuple[float, Array]) -> tuple[float, Array]:
+    (a, a_low), (b, b_low) = first[1].T, second[1].T
+    high = a + b
+    absorbed = high - a
+    return first[0] + second[0], np.c_[high, (a - (high - absorbed)) + (b - absorbed) + a_low + b_low]
+
+
+class Rows(ABC):
+    """Rows of [1 | X - shift], with their targets and weights; the column of ones only with an intercept.
+
+    Solvers work on these shifted columns, so their coefficients are (width, outputs) with the intercept first.
+    """
+
+    n_rows: int
+    width: int
+    intercept: bool
+    shift: Array  # one for each column; zero for the intercept and for sparse columns
+    target_shift: Array  # rough means of the targets, or zeros without an intercept
+    n_dense: int  # dense columns, the intercept included
+    n_stored: float  # stored sparse values in an average row
+    precision: float  # the relative rounding of X as it was given
+    names: Array | None
+    n_jobs: int | None
+    tally: list[float]  # holds the number of passes so far, and is shared with views of the same rows
+
+    @abstractmethod
+    def reduce(
+        self,
+        function: Callable[[Chunk], Result],
+        cycles: float,
+        merge: Callable[[Result, Result], Result] = add,
+        most_rows: int | None = None,
+    ) -> Result:
+        """Apply `function`, which costs about `cycles` a row, to every chunk, and merge the results."""
+
+    @abstractmethod
+    def sample(self, count: int, seed: int) -> "ArrayRows":
+        """About `count` of the rows, drawn from all parts of the source, with the same shift."""
+
+    @abstractmethod
+    def without_targets(self) -> Self:
+        """The same rows with every target zero."""
+
+    @property
+    def passes(self) -> float:
+        return self.tally[0]
+
+    @abstractmethod
+    def typical_values(self, count: int) -> Array:
+        """At most `count` stored rows of X that have weight, as a dense array."""
+
+    @abstractmethod
+    def expanded(self, basis: "Basis") -> "Rows":
+        """The same rows with polynomial terms for columns."""
+
+    @property
+    @abstractmethod
+    def is_weighted(self) -> bool: ...
+
+    def pass_cycles(self, depth: int = 1) -> float:
+        """Roughly what a fused pass costs for each row. Only ratios between the costs matter."""
+        return 5 + 4 * depth + self.n_dense * (1.2 + depth / 7) + self.n_stored * (4 + 3 * (depth > 1) + depth / 3)
+
+    def gram_cycles(self, single: bool = False) -> float:
+        dense = self.n_dense * (self.n_dense + 16) / (56 if single else 32)
+        return dense + self.n_stored * (10 + 2 * self.n_stored + 1.5 * self.n_dense)
+
+    def sweep(
+        self,
+        coef: Array,
+        loss: kernels.Loss,
+        n_outputs: int,
+        curvature: kernels.Curvature = Curvature.NO_CURVATURE,
+        single: bool = False,
+        only_output: int = -1,
+    ) -> Sums:
+        """The fused pass of src/sweep.pxi over all rows. `single` is a wish: data beyond its range decline it."""
+        cycles = self.pass_cycles(coef.shape[1])
+        if curvature > Curvature.DIAGONAL:
+            n_grams = 1 if loss == Loss.SQUARED or only_output >= 0 else n_outputs
+            cycles += self.gram_cycles(single) * n_grams * (n_grams / 2 if curvature > Curvature.GRAM else 1)
+
+        def sweep_chunk(chunk: Chunk) -> tuple[Array, Array, Array | None]:
+            try:
+                return kernels.sweep(*chunk.span(), coef, loss, n_outputs, curvature, single, only_output)
+            except FloatingPointError:
+                chunk.rows.refuse_non_finite()
+                if single:
+                    raise
+                chunk.rows.refuse_overflow()
+
+        try:
+            sums = Sums(*self.reduce(sweep_chunk, cycles))
+            if curvature and (single or not coef[1:].any()):
+                self._check_underflow(sums, curvature, single)
+        except FloatingPointError:
+            return self.sweep(coef, loss, n_outputs, curvature, False, only_output)
+        return sums
+
+    def _check_underflow(self, sums: Sums, curvature: kernels.Curvature, single: bool) -> None:
+        squares = sums.curvature[1].T if curvature == Curvature.DIAGONAL else sums.curvature.diagonal(0, 1, 2)
+        if squares.min() >= LEAST_SQUARES[single]:
+            return
+        # A column of zeros has no gradient either.
+        lost = (squares.max(axis=0) < LEAST_SQUARES[single]) & sums.gradient.any(axis=1)
+        if lost.any():
+            if single:
+                raise FloatingPointError
+            self._refuse_scale(self.label(int(lost.argmax())), "small")
+
+    def _refuse_scale(self, label: str, fault: str) -> NoReturn:
+        raise ValueError(
+            f"The values in {label} of X are too {fault} to be squared and summed in float64; rescale them."
+        ) from None
+
+    def precise_gradient(self, coef: Array, output: int) -> tuple[float, Array]:
+        """One target's squared loss and gradient, summed in doubled precision, at unshifted coefficients."""
+        value, gradient = self.reduce(
+            lambda chunk: kernels.precise_gradient(*chunk.span(), coef, output),
+            2 * self.pass_cycles(),
+            _add_doubled,
+        )
+        return value, gradient.sum(axis=1)
+
+    def unshifted(self, coef: Array) -> Array:
+        """Coefficients for the columns as the user gave them."""
+        coef = coef.copy()
+        coef[0] -= self.shift @ coef
+        return coef
+
+    def shifted(self, coef: Array) -> Array:
+        coef = coef.copy()
+        coef[0] += self.shift @ coef
+        return coef
+
+    def label(self, column: int) -> str:
+        return (
+            "the weighted intercept" if column < self.intercept else column_label(column - self.intercept, self.names)
+        )

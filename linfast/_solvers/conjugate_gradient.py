@@ -1,0 +1,68 @@
+"""Least squares by preconditioned conjugate gradients, for problems too wide to factorise."""
+
+import numpy as np
+
+from linfast._penalty import Penalty
+from linfast._rows import Rows
+from linfast._rows.base import Curvature, Loss
+from linfast._solvers.diagonal import Diagonal
+from linfast._solvers.direct import gram_times
+from linfast._solvers.report import Convergence
+from linfast._typing import Array
+
+EXACT_FIT = 1e-26  # a gap this small beside the targets' own sum of squares is rounding
+
+
+def _dots(a: Array, b: Array) -> Array:
+    return np.einsum("ij,ij->j", a, b)
+
+
+def _ratio(a: Array, b: Array) -> Array:
+    return np.divide(a, b, out=np.zeros_like(a), where=b > 0)
+
+
+def solve_conjugate_gradient(rows: Rows, penalty: Penalty, tol: float, max_iter: int) -> tuple[Array, Convergence]:
+    """Iterate until the fitted values are within about tol / 10 of the optimum's, relative to the residuals."""
+    coef = np.zeros((rows.width, len(rows.target_shift)))
+    coef[0] = rows.target_shift
+    values, gradient, moments = rows.sweep(coef, Loss.SQUARED, coef.shape[1], Curvature.DIAGONAL)
+    keep_norm = None if penalty.strength else _units(rows, moments[1])
+    preconditioner = Diagonal(moments, penalty, rows.intercept, keep_norm)
+    floor = EXACT_FIT * values
+    direction = preconditioner.solve(gradient)
+    alignment, gaps = _dots(gradient, direction), values.copy()
+    for n_iter in range(1, max_iter + 1):  # noqa: B007
+        product = gram_times(rows, direction)
+        product += penalty.times(direction)
+        step = _ratio(alignment, _dots(direction, product))
+        coef -= step * direction
+        product *= step
+        gradient -= product
+        values = np.maximum(values - step * alignment / 2, 0)
+        preconditioned = preconditioner.solve(gradient)
+        previous, alignment = alignment, _dots(gradient, preconditioned)
+        allowed = (tol / 10) ** 2 * values + floor
+        gaps = preconditioner.safety * step * alignment / 2
+        if (gaps <= preconditioner.safety * allowed).all():
+            gaps = np.minimum(gaps, preconditioner.most_decrement(gradient) / 2)
+            if (gaps <= allowed).all():
+                break
+        direction *= _ratio(alignment, previous)
+        direction += preconditioned
+    gap = float(_ratio(gaps, values + floor).max())
+    return rows.unshifted(coef), Convergence("cg", bool((gaps <= allowed).all()), n_iter, rows.passes, gap)
+
+
+def _units(rows: Rows, squares: Array) -> Array:
+    """Column scales that leave the shortest solution the one found, wherever the columns share their units.
+
+    Conjugate gradients find the solution that is shortest in the preconditioner's norm. So all columns get
+    one scale, except those so far from the usual size that they would stall the iteration.
+    """
+    sizes = squares[rows.intercept :]
+    usual = np.median(sizes[sizes > 0]) if sizes.any() else 1.0
+    # No column of counts or flags can differ from another by more than the number of rows.
+    is_usual = (squares < 100.0 * rows.n_rows * usual) & (squares * rows.n_rows > usual) | (squares == 0)
+    units = np.where(is_usual, usual, squares)
+    units[0] = squares[0] if rows.intercept else units[0]
+    return units

@@ -1,0 +1,45 @@
+"""The preconditioner that costs no more than a pass: centring, and each column's own curvature."""
+
+import numpy as np
+
+from linfast._penalty import Penalty
+from linfast._typing import Array
+
+# Where the penalty dominates, most eigenvalues sit together at it, and the full diagonal would scatter them.
+# On text, this share of the data's part took the fewest passes over a hundredfold range of penalties.
+DATA_SHARE = 0.15
+
+
+class Diagonal:
+    # It knows nothing of collinear columns, so it may understate the distance to the optimum by far.
+    safety = 1e4
+    is_scaled = False
+
+    def __init__(self, moments: Array, penalty: Penalty, intercept: bool, keep_norm: Array | None = None) -> None:
+        """`keep_norm` replaces the columns' curvatures, for a solver that must not favour some columns."""
+        sums, squares = moments
+        self.means = np.zeros_like(sums)
+        if intercept:
+            self.means[1:] = sums[1:] / np.maximum(sums[0], 1e-300)
+        # The floor keeps a constant column, whose spread is all rounding, from taking huge steps.
+        spread = np.maximum(squares - sums * self.means, 1e-13 * squares) if keep_norm is None else keep_norm
+        curvature = DATA_SHARE * spread + penalty.diagonal[:, None]
+        self.inverse = np.divide(1, curvature, out=np.zeros_like(curvature), where=curvature > 1e-300)
+        self.least_inverse = None
+        if penalty.strength and penalty.covers(intercept):
+            least = np.broadcast_to(penalty.diagonal[:, None], sums.shape).copy()
+            least[0] = np.maximum(sums[0], 1e-300) if intercept else least[0]
+            self.least_inverse = 1 / least
+
+    def solve(self, gradient: Array) -> Array:
+        step = gradient - self.means * gradient[0]
+        step *= self.inverse
+        step[0] -= np.einsum("ij,ij->j", self.means, step)
+        return step
+
+    def most_decrement(self, gradient: Array) -> Array:
+        """A bound on g' inv(H) g for each output: the Hessian is at least the penalty."""
+        if self.least_inverse is None:
+            return np.full(gradient.shape[1], np.inf)
+        centred = gradient - self.means * gradient[0]
+        return np.einsum("ij,ij->j", centred, centred * self.least_inverse)

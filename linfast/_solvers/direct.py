@@ -1,0 +1,72 @@
+"""Least squares from one Gram pass, refined on the rows only as far as the conditioning demands."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from linfast._moments import Moments
+from linfast._penalty import Penalty
+from linfast._rows import Rows
+from linfast._rows.base import Loss
+from linfast._solvers.factor import EPS, RESOLUTION, Factor, factorise, least_norm
+from linfast._typing import Array
+
+ALWAYS_REFINED = 2000  # with fewer values than this, the last digits cost next to nothing
+MILD_INFLATION = 300  # up to here an unrefined solution has about 12 digits
+UNREFINED_ERROR = 1e-12
+MOST_REFINEMENTS = 10
+
+
+class Solution(NamedTuple):
+    coef: Array  # for the unshifted columns
+    factor: Factor
+    n_refinements: int
+
+
+def gram_times(rows: Rows, directions: Array) -> Array:
+    """X'SX times the directions: the squared loss's gradient, were every target zero."""
+    return rows.without_targets().sweep(directions, Loss.SQUARED, directions.shape[1]).gradient
+
+
+def solve_direct(
+    rows: Rows,
+    moments: Moments,
+    penalty: Penalty,
+    resolution: float | None = None,
+    metric: Array | None = None,
+) -> Solution:
+    resolution = resolution or RESOLUTION[moments.single]
+    factor = factorise(rows, moments.gram, penalty, lambda v: gram_times(rows, v), resolution)
+    coef = rows.unshifted(moments.origin - factor.solve(moments.gradient))
+    n_refinements = 0
+    is_tiny = rows.n_rows * rows.width * coef.shape[1] < ALWAYS_REFINED
+    if moments.single or is_tiny or factor.inflation > MILD_INFLATION:
+        coef, n_refinements = _refine(rows, moments, penalty, factor, coef)
+    if factor.null is not None:
+        coef = least_norm(coef, rows.unshifted(factor.null), rows.intercept, metric)
+    return Solution(coef, factor, n_refinements)
+
+
+def _refine(rows: Rows, moments: Moments, penalty: Penalty, factor: Factor, coef: Array) -> tuple[Array, int]:
+    """Take Newton steps until they no longer reach any coefficient's last digits, or stop shrinking."""
+    lengths = np.sqrt(moments.gram.diagonal() + penalty.diagonal)[:, None]
+    precise = not moments.single or EPS * factor.inflation > UNREFINED_ERROR
+    scale = previous = abs(lengths * (rows.shifted(coef) - moments.origin)).max(axis=0)
+    for count in range(1, MOST_REFINEMENTS + 1):
+        if precise:
+            columns = np.ascontiguousarray(coef.T)
+            gradient = np.array([rows.precise_gradient(w, k)[1] for k, w in enumerate(columns)]).T
+        else:
+            gradient = rows.sweep(rows.shifted(coef), Loss.SQUARED, coef.shape[1]).gradient
+        step = factor.solve(gradient + penalty.times(coef))
+        # The intercept's own rounding comes back in every step, so only the slopes show the progress.
+        size = abs(lengths * step)[rows.intercept :].max(axis=0)
+        step = rows.unshifted(step)
+        coef = coef - step
+        rate = np.minimum(1, 100 * size / np.maximum(previous, 1e-300))
+        target = 1e-15 if precise else UNREFINED_ERROR
+        settled = (rate * lengths * abs(step) <= target * (lengths * abs(coef) + 1e-3 * scale)).all(axis=0)
+        if (settled | ((size > previous / 2) & (count > 1))).all():
+            break
+        previous = size
+    return coef, count

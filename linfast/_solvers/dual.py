@@ -1,0 +1,102 @@
+"""Least squares with more columns than rows, at the cost of the smaller side."""
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.linalg import qr, svd
+
+from linfast._kernels import kernels
+from linfast._kernels.cholesky import inverse_root
+from linfast._moments import Moments
+from linfast._penalty import Penalty
+from linfast._rows import ArrayRows
+from linfast._rows.base import Curvature, Loss
+from linfast._solvers.direct import MOST_REFINEMENTS, UNREFINED_ERROR, solve_direct
+from linfast._solvers.factor import EPS
+from linfast._threads import blas_for_factorising
+from linfast._typing import Array
+
+# The largest variance inflation from which refinement converges quickly, by whether float32 was used.
+MOST_INFLATION = {True: 1e4, False: 1e9}
+
+
+def _column_weights(rows: ArrayRows, penalty: Penalty) -> Array:
+    shape = penalty.shape[rows.intercept :]
+    return 1 / shape if penalty.strength else np.ones_like(shape)
+
+
+def _row_products(rows: ArrayRows, column_weights: Array, single: bool) -> Array:
+    """The Gram of the transposed rows."""
+    transposed = rows.X.T if rows.sparse is None else rows.X.T.tocsr()
+    columns = ArrayRows(transposed, intercept=False, n_jobs=rows.n_jobs)
+    columns.block = kernels.Block(
+        columns.dense,
+        columns.sparse,
+        False,
+        weights=None if (column_weights == 1).all() else column_weights,
+        row_shift=rows.shift[1:] if rows.intercept and rows.sparse is None else None,
+    )
+    return columns.sweep(np.zeros((rows.n_rows, 1)), Loss.SQUARED, 1, Curvature.GRAM, single).curvature[0]
+
+
+def solve_dual(rows: ArrayRows, penalty: Penalty, single: bool) -> Array | None:
+    """Solve for a multiplier for each row. Returns None if the rows are too nearly dependent for that."""
+    assert rows.targets is not None
+    targets = rows.targets.reshape(rows.n_rows, -1)
+    column_weights = _column_weights(rows, penalty)
+    slack = np.full(rows.n_rows, penalty.strength) / (1 if rows.weights is None else rows.weights)
+    coef = np.zeros((rows.width, targets.shape[1]))
+    rows.sweep(coef, Loss.SQUARED, coef.shape[1], Curvature.DIAGONAL)  # reports bad values by row and column
+    products = _row_products(rows, column_weights, single)
+    if rows.intercept:
+        # The multipliers sum to zero, so adding a constant changes nothing but the singularity.
+        products += (products.trace() + slack.min()) / rows.n_rows**2
+    with blas_for_factorising(rows.n_rows, rows.n_jobs):
+        basis, inflation = inverse_root(products, slack)
+    if inflation > MOST_INFLATION[single]:
+        return solve_dual(rows, penalty, single=False) if single else None
+
+    multipliers, residuals = np.zeros(targets.shape), targets - rows.target_shift
+    coef[0] = rows.target_shift
+    to_intercept = basis @ basis.sum(axis=0)
+    for _ in range(MOST_REFINEMENTS):
+        change, step = basis @ (basis.T @ residuals), np.zeros_like(coef)
+        if rows.intercept:
+            step[0] = change.sum(axis=0) / to_intercept.sum()
+            change -= to_intercept[:, None] * step[0]
+        pull = rows.replace(targets=change, weights=None).sweep(0 * coef, Loss.SQUARED, coef.shape[1])
+        step[rows.intercept :] = -column_weights[:, None] * pull.gradient[rows.intercept :]
+        multipliers += change
+        coef += step
+        if (abs(change).max(axis=0) <= np.sqrt(UNREFINED_ERROR) * abs(multipliers).max(axis=0)).all():
+            return rows.unshifted(coef)
+        residuals = targets - rows.predict(coef) - slack[:, None] * multipliers
+    return None
+
+
+def solve_in_row_space(rows: ArrayRows, penalty: Penalty) -> tuple[Array, int]:
+    """The coefficients and rank, through an orthonormal basis of the rows. Slower, but sure, and copies X."""
+    assert rows.targets is not None
+    X = np.array(rows.X.toarray() if sp.issparse(rows.X) else rows.X, dtype=np.float64)
+    weights = np.ones(rows.n_rows) if rows.weights is None else rows.weights.astype(np.float64)
+    roots = np.sqrt(weights)[:, None]
+    stored_lengths = np.linalg.norm(roots * X, axis=0)
+    means = X[0] + weights @ (X - X[0]) / weights.sum() if rows.intercept else np.zeros(X.shape[1])
+    X -= means
+    lengths = np.linalg.norm(roots * X, axis=0)
+    units = np.where(lengths > 0, lengths, 1)
+    precision = EPS if penalty.strength else rows.precision
+    noise = (2 * precision * stored_lengths + 16 * EPS * lengths) / units
+    stretch = np.sqrt(_column_weights(rows, penalty))
+    with blas_for_factorising(int((X.size * len(X)) ** (1 / 3)), rows.n_jobs):
+        _, singular, right = svd(roots * X / units, full_matrices=False)
+        floors = np.sqrt(right**2 @ noise**2) + 4 * EPS * singular[0]
+        space = right[singular > floors].T * (lengths * stretch)[:, None]
+        # Householder QR keeps small rows accurate when the rows are sorted and the columns pivoted.
+        order = np.argsort(-lengths * stretch)
+        space[order] = qr(space[order], mode="economic", pivoting=True)[0]
+        space *= stretch[:, None]
+        reduced = X @ space if space.size else np.zeros((rows.n_rows, 1))
+    small = ArrayRows(reduced, rows.targets, rows.weights, intercept=rows.intercept, n_jobs=rows.n_jobs)
+    coef = solve_direct(small, Moments.of(small), Penalty.of(penalty.strength, small.width, rows.intercept)).coef
+    slopes = space @ coef[rows.intercept :][: space.shape[1]]
+    return np.r_[coef[:1] - means @ slopes, slopes] if rows.intercept else slopes, space.shape[1]

@@ -1,0 +1,129 @@
+"""A rank-revealing inverse of a Hessian, as accurate as a QR factorisation of the rows.
+
+Cholesky on a Gram matrix squares the condition number, so it resolves only the directions that stand well
+clear of the Gram's rounding. The others are made orthogonal to those, measured again on the rows themselves
+with one Hessian product, and factorised in their turn. This is blocked Cholesky QR with reorthogonalisation,
+applied to the weak directions alone: a well-conditioned problem pays nothing, and X is never copied.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack, lstsq, solve_triangular
+
+from linfast._kernels.cholesky import inverse_root
+from linfast._penalty import Penalty
+from linfast._rows import Rows
+from linfast._threads import blas_for_factorising
+from linfast._typing import Array
+
+EPS = float(np.finfo(np.float64).eps)
+# A direction counts as resolved while this share of its squared length is its own.
+RESOLUTION = {False: 1e-6, True: 1e-4}  # by whether the Gram was multiplied in float32
+MOST_ROUNDS = 8  # each round reaches further down by the resolution, so this passes float64's range
+
+
+class Factor(NamedTuple):
+    basis: Array  # (width, rank), orthonormal under the Hessian, so that basis @ basis.T inverts it
+    inflation: float  # the largest variance inflation, which estimates the scaled condition number
+    null: Array | None = None  # (width, width - rank): the directions lost in the rounding of the data
+    root: Array | None = None  # (rank, width) with root.T @ root the Hessian; only if Cholesky fell short
+
+    def solve(self, gradient: Array) -> Array:
+        return self.basis @ (self.basis.T @ gradient)
+
+
+def rounding_noise(rows: Rows, gram: Array, precision: float) -> Array:
+    """For each column, the length of the error that storing it and multiplying by it may have left."""
+    lengths = np.sqrt(gram.diagonal())
+    return 2 * precision * (lengths + abs(rows.shift) * lengths[0]) + 16 * EPS * lengths
+
+
+def cholesky(rows: Rows, gram: Array, penalty: Penalty) -> tuple[Array, float]:
+    """A factor's basis and inflation, as far as the Gram alone can tell them."""
+    with blas_for_factorising(len(gram), rows.n_jobs):
+        if penalty.operator is None:
+            return inverse_root(gram, penalty.diagonal)
+        return inverse_root(gram + penalty.matrix(), np.zeros(len(gram)))
+
+
+def factorise(
+    rows: Rows,
+    gram: Array,
+    penalty: Penalty,
+    times: Callable[[Array], Array],
+    resolution: float = RESOLUTION[False],
+    noise: Array | None = None,
+) -> Factor:
+    """Factorise gram + penalty, where `times` multiplies by that Gram through the rows."""
+    # A penalised optimum is unique for the data as given, however coarsely they were rounded.
+    precision = EPS if penalty.strength else rows.precision
+    basis, inflation = cholesky(rows, gram, penalty)
+    if noise is None:
+        noise = rounding_noise(rows, gram, precision)
+    if inflation * resolution < 1 and (noise @ abs(basis)).max() < 1:
+        return Factor(basis, inflation)
+    with blas_for_factorising(len(gram), rows.n_jobs):
+        return _by_rounds(gram + penalty.matrix(), lambda v: times(v) + penalty.times(v), resolution, noise)
+
+
+def _by_rounds(hessian: Array, times: Callable[[Array], Array], resolution: float, noise: Array) -> Factor:
+    width = len(hessian)
+    basis, root, nulls = np.empty((width, 0)), np.empty((0, width)), []
+    # Each pending direction is one of the original columns, less parts of the accepted directions.
+    columns, pending = np.arange(width), np.eye(width)
+    inner, squares, floors = hessian, hessian.diagonal(), noise**2
+    for _ in range(MOST_ROUNDS):
+        # Stretching a direction's scale by its noise defers it until the cleaner ones have had their turn.
+        scales = np.sqrt(np.maximum(squares, floors / resolution))
+        is_null = inner.diagonal() <= floors
+        nulls.append(pending[:, is_null])
+        live = np.flatnonzero(~is_null)
+        triangle, order = pivoted_root(inner[np.ix_(live, live)], scales[live], resolution)
+        order, rank = live[order], len(triangle)
+        accepted = solve_triangular(triangle[:, :rank], pending[:, order[:rank]].T, trans="T").T
+        new_rows = np.zeros((rank, width))
+        new_rows[:, columns[order]] = triangle
+        basis, root = np.c_[basis, accepted], np.r_[root, new_rows]
+        columns, pending = columns[order[rank:]], pending[:, order[rank:]] - accepted @ triangle[:, rank:]
+        if not len(columns):
+            break
+        products = times(np.ascontiguousarray(pending))
+        inner, overlap = pending.T @ products, basis.T @ products
+        # Of the two estimates of each entry, the one through the shorter direction's product is the better.
+        squares = abs(inner.diagonal())
+        inner = np.where(squares[:, None] >= squares, inner, inner.T) - overlap.T @ overlap
+        pending = pending - basis @ overlap
+        root[:, columns] += overlap
+        floors = ((noise[:, None] * pending) ** 2).sum(axis=0)
+    null = np.concatenate([*nulls, pending], axis=1)
+    lengths = np.sqrt(hessian.diagonal())
+    inflation = float(((lengths[:, None] * basis) ** 2).sum(axis=1).max(initial=1))
+    return Factor(basis, inflation, _without_dust(null, lengths, noise) if null.size else None, root)
+
+
+def pivoted_root(gram: Array, scales: Array, resolution: float) -> tuple[Array, Array]:
+    """Rows R and an order with R'R = gram[order][:, order], up to pivots below resolution * scales**2."""
+    if not len(gram):
+        return np.empty((0, 0)), np.empty(0, np.intp)
+    scaled = gram / scales / scales[:, None]
+    triangle, order, rank, _ = lapack.dpstrf(scaled.T, tol=resolution, overwrite_a=True)
+    return np.triu(triangle[:rank]) * scales[order - 1], order - 1
+
+
+def _without_dust(null: Array, lengths: Array, noise: Array) -> Array:
+    """Zero the entries that only rounding put there: in other units they could outweigh the real ones."""
+    shares = abs(null) * lengths[:, None]
+    dust = np.maximum(1e-11 * shares.max(axis=0), np.minimum(noise @ abs(null), 1e-3 * shares.max(axis=0)))
+    return np.where(shares < dust, 0, null) + np.where(lengths[:, None] == 0, null, 0) * (dust > 0)
+
+
+def least_norm(coef: Array, null: Array | None, intercept: bool, metric: Array | None = None) -> Array:
+    """Move `coef` along the null directions to where its slopes, or `metric` times it, are shortest."""
+    if null is None:
+        return coef
+    measured = (null[intercept:], coef[intercept:]) if metric is None else (metric @ null, metric @ coef)
+    lengths = np.maximum(abs(measured[0]).max(axis=0), np.finfo(float).tiny)
+    amounts = lstsq(measured[0] / lengths, measured[1], lapack_driver="gelsy")[0]
+    return coef - (null / lengths) @ amounts

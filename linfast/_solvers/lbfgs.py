@@ -1,0 +1,60 @@
+"""Limited-memory BFGS steps on top of a preconditioner M, in Byrd, Nocedal and Schnabel's compact form.
+
+Only the steps s and the preconditioned gradient changes M y are kept. Their products with one another follow
+from their products with successive gradients, so an iteration applies M once and reads the history twice.
+"""
+
+import numpy as np
+from scipy.linalg.lapack import dtrtrs
+
+from linfast._objective import Point
+from linfast._solvers.preconditioners import Preconditioner
+from linfast._typing import Array
+
+MEMORY = 7
+
+
+class Directions:
+    def __init__(self, preconditioner: Preconditioner, point: Point) -> None:
+        self.preconditioner, self.point = preconditioner, point
+        self.solved = preconditioner.solve(point.gradient)
+        self.slots: list[int] = []  # of the history, oldest first
+
+    def _start_history(self) -> None:
+        self.history = np.empty((MEMORY, 2, self.solved.size))  # s, then M y
+        self.on_gradient = np.zeros((MEMORY, 2))
+        self.on_changes = np.zeros((MEMORY, 2, MEMORY))  # valid where the change is the later of the two
+
+    def _stored(self) -> Array:
+        return self.history[: len(self.slots)].reshape(2 * len(self.slots), -1)
+
+    def move_to(self, point: Point) -> None:
+        if not self.slots:
+            self._start_history()
+        slot = self.slots.pop(0) if len(self.slots) == MEMORY else len(self.slots)
+        self.slots.append(slot)
+        solved, count = self.preconditioner.solve(point.gradient), len(self.slots)
+        np.subtract(point.coef.ravel(), self.point.coef.ravel(), out=self.history[slot, 0])
+        np.subtract(solved.ravel(), self.solved.ravel(), out=self.history[slot, 1])
+        self.on_gradient[slot] = self.history[slot] @ self.point.gradient.ravel()
+        on_gradient = (self._stored() @ point.gradient.ravel()).reshape(count, 2)
+        self.on_changes[:count, :, slot] = on_gradient - self.on_gradient[:count]
+        self.on_gradient[:count] = on_gradient
+        if not self.on_changes[slot, :, slot].min() > 0:  # the objective is convex, so this is rounding
+            self.slots = []
+        self.point, self.solved = point, solved
+
+    def next_step(self) -> Array:
+        if not self.slots:
+            return -self.solved
+        products, on_gradient = self.on_changes[self.slots][:, :, self.slots], self.on_gradient[self.slots]
+        steps_on_changes, upper = products[:, 0], np.triu(products[:, 1], 1)
+        changes_on_changes = upper + upper.T + np.diag(products[:, 1].diagonal())
+        scale = 1.0 if self.preconditioner.is_scaled else products[-1, 0, -1] / products[-1, 1, -1]
+        amounts = dtrtrs(steps_on_changes, on_gradient[:, 0])[0]
+        pull = steps_on_changes.diagonal() * amounts + scale * (changes_on_changes @ amounts - on_gradient[:, 1])
+        weights = np.empty((len(self.slots), 2))
+        weights[self.slots, 0], weights[self.slots, 1] = -dtrtrs(steps_on_changes, pull, trans=1)[0], scale * amounts
+        step = (weights.ravel() @ self._stored()).reshape(self.solved.shape)
+        step -= scale * self.solved
+        return step

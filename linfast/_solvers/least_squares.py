@@ -1,0 +1,98 @@
+"""Choose the least-squares method from the problem's shape."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from linfast._memory import require_memory
+from linfast._moments import Moments
+from linfast._penalty import Penalty
+from linfast._rows import ArrayRows, Rows
+from linfast._solvers.conjugate_gradient import solve_conjugate_gradient
+from linfast._solvers.direct import solve_direct
+from linfast._solvers.dual import solve_dual, solve_in_row_space
+from linfast._solvers.factor import Factor
+from linfast._solvers.report import Convergence
+from linfast._typing import Array
+
+SINGLE_FROM = 400  # dense columns from which a float32 Gram and two refining passes beat a float64 Gram
+NEGLIGIBLE_CYCLES = 5e7  # an exact method this cheap is always taken
+LARGEST_FACTORISATION = 12_000
+LARGEST_COPY = 2e8  # values
+
+
+class Fit(NamedTuple):
+    coef: Array
+    report: Convergence
+    rank: int | None = None  # of the centred columns, if the method found it
+    moments: Moments | None = None
+    factor: Factor | None = None
+
+
+def solve_least_squares(rows: Rows, penalty: Penalty, solver: str, tol: float, max_iter: int | None) -> Fit:
+    """`solver` is "auto", "direct" or "cg"."""
+    n_features = rows.width - rows.intercept
+    is_dual = (
+        rows.n_rows < n_features
+        and isinstance(rows, ArrayRows)
+        and (not penalty.strength or penalty.covers(rows.intercept))
+    )
+    most_iterations = max_iter or max(1000, 2 * min(rows.n_rows, rows.width))
+    budget = most_iterations if solver == "cg" else 0
+    size = rows.n_rows if is_dual else rows.width
+    if solver == "auto":
+        budget = most_iterations if size > LARGEST_FACTORISATION else _iterations_worth(rows, size, penalty)
+    if budget:
+        coef, report = solve_conjugate_gradient(rows, penalty, tol, min(budget, most_iterations))
+        if report.converged or solver == "cg" or size > LARGEST_FACTORISATION:
+            return Fit(coef, report)
+    require_memory(4 * 8 * size**2, f"Factorising {size:,} {'rows' if is_dual else 'columns'}")
+    if is_dual:
+        assert isinstance(rows, ArrayRows)
+        return _solve_wide(rows, penalty) or Fit(*solve_conjugate_gradient(rows, penalty, tol, most_iterations))
+    return fit_directly(rows, Moments.of(rows, prefers_single(rows)), penalty)
+
+
+def prefers_single(rows: Rows) -> bool:
+    return rows.n_dense >= SINGLE_FROM and rows.n_rows > 2 * rows.width
+
+
+def fit_directly(rows: Rows, moments: Moments, penalty: Penalty, metric: Array | None = None) -> Fit:
+    coef, factor, n_refinements = solve_direct(rows, moments, penalty, metric=metric)
+    report = Convergence("cholesky" if factor.root is None else "qr", True, 1 + n_refinements, rows.passes, 0.0)
+    return Fit(coef, report, factor.basis.shape[1] - rows.intercept, moments, factor)
+
+
+def _iterations_worth(rows: Rows, size: int, penalty: Penalty) -> int:
+    """How many iterations an exact method would cost, or 0 if that is too few to try iterating."""
+    gram = rows.n_rows * rows.gram_cycles(True) * size / rows.width
+    exact = gram + size**3 / 16 + 10 * size**2
+    iterations = exact / (rows.n_rows * rows.pass_cycles(len(rows.target_shift)) + 30 * rows.width + 1e5)
+    # Only an exact method finds the rank and the shortest solution for sure, so an unpenalised fit waits longer.
+    negligible = NEGLIGIBLE_CYCLES * (1 if penalty.strength else 4)
+    return int(iterations) if exact > negligible and iterations > (60 if rows.n_stored else 300) else 0
+
+
+def _solve_wide(rows: ArrayRows, penalty: Penalty) -> Fit | None:
+    if rows.picks is not None or (rows.weights is not None and not rows.weights.all()):
+        rows = _compacted(rows)
+    coef, solver, rank = solve_dual(rows, penalty, rows.n_rows >= SINGLE_FROM / 2), "dual", rows.n_rows - rows.intercept
+    if coef is None:
+        if rows.sparse is not None and rows.n_rows * rows.width > LARGEST_COPY:
+            return None
+        require_memory(5 * 8 * rows.n_rows * rows.width, "Separating nearly dependent rows")
+        solver, (coef, rank) = "qr", solve_in_row_space(rows, penalty)
+    return Fit(coef, Convergence(solver, True, 1, rows.passes, 0.0), rank)
+
+
+def _compacted(rows: ArrayRows) -> ArrayRows:
+    """A copy of just the rows that count, since the dual has an unknown for each."""
+    assert rows.targets is not None
+    rows.refuse_non_finite()
+    kept = np.arange(rows.n_rows) if rows.picks is None else rows.picks
+    if rows.weights is not None:
+        kept = kept[rows.weights[kept] > 0]
+    weights = None if rows.weights is None else rows.weights[kept]
+    return ArrayRows(
+        rows.X[kept], rows.targets[kept], weights, intercept=rows.intercept, names=rows.names, n_jobs=rows.n_jobs
+    )

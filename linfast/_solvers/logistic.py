@@ -1,0 +1,110 @@
+"""Fit logistic and softmax regression: a start from a sample, the minimisation, and what to check after it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from linfast._labels import class_totals
+from linfast._objective import Objective
+from linfast._rows import ArrayRows
+from linfast._solvers.direct import ALWAYS_REFINED
+from linfast._solvers.factor import least_norm
+from linfast._solvers.preconditioners import Balanced, ClassBlocks, SoftmaxHessian, block_factor
+from linfast._solvers.quasi_newton import Outcome, minimise
+from linfast._solvers.report import Convergence
+from linfast._solvers.separation import LARGE_MOVE, margin_changes, separating_columns
+from linfast._typing import Array
+
+SAMPLE_SHARE = 1 / 24
+SAMPLE_ROWS_PER_COLUMN = 100
+LEAST_CYCLES_TO_SAMPLE = 1e6
+
+
+class Fit(NamedTuple):
+    coef: Array  # for the unshifted columns
+    report: Convergence
+    separating: list[int]
+
+
+def solve_logistic(
+    objective: Objective,
+    totals: Array,
+    start: Array | None,
+    tol: float,
+    max_iter: int,
+    *,
+    seed: int = 0,
+    exact: bool = False,
+    verbose: bool = False,
+) -> Fit:
+    """`totals` is each class's weight, and `start` is for the unshifted columns."""
+    rows, penalty = objective.rows, objective.penalty
+    unit = min(1.0, totals.sum() / rows.n_rows)  # small weights must not make the standard errors look wide
+    # Without a penalty, an objective this small proves separation, and relative accuracy has no meaning.
+    least_value = 0 if penalty.strength else 0.1 * unit
+
+    if rows.n_rows * rows.width < ALWAYS_REFINED:
+        tol /= 1e4
+
+    def goal(value: float) -> float:
+        # At the default tol: within 1% of a standard error, and 1e-6 of the objective.
+        return (100 * tol) ** 2 * min(unit, max(value, least_value) / 50)
+
+    coef = _start(objective, totals, seed) if start is None else _balanced(rows.shifted(start))
+    outcome = minimise(objective, coef, goal, max_iter, seed, exact=exact, verbose=verbose)
+    coef, separating = outcome.point.coef + outcome.step * outcome.converged, []
+    if not penalty.covers(rows.intercept):
+        separating = _check_separation(objective, outcome, seed)
+        coef = least_norm(coef, _null_directions(objective, outcome), rows.intercept)
+    solver = "newton" if outcome.tier.is_exact else "lbfgs"
+    gap = outcome.decrement / 2 / max(outcome.point.value, 1e-300)
+    report = Convergence(solver, outcome.converged and not separating, outcome.n_iter, rows.passes, gap)
+    return Fit(_balanced(rows.unshifted(coef)), report, separating)
+
+
+def _balanced(coef: Array) -> Array:
+    return coef - coef.mean(axis=1, keepdims=True) if coef.shape[1] > 1 else coef
+
+
+def _start(objective: Objective, totals: Array, seed: int) -> Array:
+    """The classes' log odds, improved on a sample if the rows are many."""
+    rows = objective.rows
+    coef = np.zeros((rows.width, objective.n_outputs))
+    if rows.intercept and objective.n_outputs == 1:
+        coef[0] = math.log(totals[1]) - math.log(totals[0])
+    elif rows.intercept:
+        coef[:1] = _balanced(np.log(np.maximum(totals / totals.sum(), 1e-16))[None])
+    count = int(max(SAMPLE_ROWS_PER_COLUMN * rows.width, SAMPLE_SHARE * rows.n_rows))
+    if count > rows.n_rows / 4 or rows.n_rows * rows.pass_cycles() < LEAST_CYCLES_TO_SAMPLE:
+        return coef
+    sample = objective.on_sample(count, seed)
+    assert isinstance(sample.rows, ArrayRows)
+    assert sample.rows.targets is not None
+    picks = slice(None) if sample.rows.picks is None else sample.rows.picks
+    if class_totals(sample.rows.targets[picks], objective.n_classes, None).min() < 2 * rows.width:
+        return coef
+    # The sample's optimum is itself a decrement of about coef.size from the truth. Stopping well before
+    # its last digits also keeps a rare flag that separates the sample from running away.
+    noise = coef.size * totals.sum() / rows.n_rows
+    outcome = minimise(sample, coef, lambda value: noise, 20, seed, cautious=False)
+    return outcome.point.coef + outcome.step * outcome.converged
+
+
+def _check_separation(objective: Objective, outcome: Outcome, seed: int) -> list[int]:
+    if outcome.converged and max(map(abs, margin_changes(objective.rows, outcome.step))) < LARGE_MOVE:
+        return []
+    # Newton's steps turn towards the separating direction; a few more leave nothing else in them.
+    further = minimise(objective, outcome.point.coef, lambda value: outcome.decrement / 20, 10, seed, exact=True)
+    return separating_columns(objective, further.point.coef, further.step)
+
+
+def _null_directions(objective: Objective, outcome: Outcome) -> Array | None:
+    """Combinations of columns that neither the rows nor the penalty see."""
+    preconditioner = outcome.preconditioner
+    preconditioner = preconditioner.inner if isinstance(preconditioner, Balanced) else preconditioner
+    if isinstance(preconditioner, ClassBlocks):
+        return getattr(preconditioner.factors[0], "null", None)
+    if isinstance(preconditioner, SoftmaxHessian) and preconditioner.factor.null is not None:
+        return block_factor(objective, 0 * outcome.point.coef, 0, None, outcome.tier.single).null
+    return None

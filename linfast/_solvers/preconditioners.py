@@ -1,0 +1,225 @@
+"""Approximations to the inverse Hessian of a classification objective, from cheap and rough to exact."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.linalg import blas, helmert, lapack
+
+from linfast._kernels import kernels
+from linfast._memory import fits_in_memory
+from linfast._objective import Objective, Point
+from linfast._penalty import Penalty
+from linfast._rows.base import ROWS_AT_ONCE, Chunk, Curvature, Link, Loss
+from linfast._solvers.diagonal import Diagonal
+from linfast._solvers.factor import EPS, RESOLUTION, Factor, cholesky, factorise, rounding_noise
+from linfast._typing import Array
+
+ITERATION_CYCLES = 8e4  # what Python adds to an iteration
+SINGLE_FROM = 24  # dense columns from which a float32 Gram is faster
+LARGEST_FACTORISATION = 8000
+GOLDEN = 0.6180339887498949  # its multiples spread evenly, modulo 1
+SMALL_MATRICES = 4e6  # bytes; beyond this, softmax keeps only one class's Gram at a time
+
+
+class Preconditioner(Protocol):
+    @property
+    def safety(self) -> float:
+        """How many times it may understate the Newton decrement."""
+
+    @property
+    def is_scaled(self) -> bool:
+        """Whether a step of length one is about right."""
+
+    def solve(self, gradient: Array) -> Array: ...
+
+
+class Tier(NamedTuple):
+    """A kind of preconditioner."""
+
+    curvature: kernels.Curvature
+    n_rows: int  # that it is measured on
+    cost: float  # in iterations
+    single: bool = False
+    is_exact: bool = False
+    is_fused: bool = False  # measured in the same pass as the gradient
+
+    def request(self) -> tuple[kernels.Curvature, bool]:
+        """What to ask of the pass that evaluates the point."""
+        return self.curvature if self.is_fused else Curvature.NO_CURVATURE, self.single and self.is_fused
+
+
+def available_tiers(objective: Objective) -> list[Tier]:
+    rows, n_outputs = objective.rows, objective.n_outputs
+    n_rows, width = rows.n_rows, rows.width
+    iteration = n_rows * rows.pass_cycles(n_outputs) + 60 * width * n_outputs + ITERATION_CYCLES
+    single = rows.n_dense >= SINGLE_FROM
+    gram = rows.gram_cycles(single)
+    tiers = [Tier(Curvature.DIAGONAL, n_rows, 1.0, is_fused=True)]
+    if width > LARGEST_FACTORISATION or not fits_in_memory(8 * width**2 * (3 + n_outputs)):
+        return tiers
+
+    def cost(n_grams: float, count: int, size: int, n_factors: int) -> float:
+        return (n_grams * count * gram + n_factors * (size**3 / 12 + 20 * size**2)) / iteration
+
+    whole = cost(n_outputs, n_rows, width, n_outputs)
+    count = int(max(8 * width, 1.5 * n_rows / whole))
+    sampled = cost(n_outputs, count, width, n_outputs) + 0.7 * n_outputs
+    if whole > max(4, 1.5 * sampled):
+        tiers.append(Tier(Curvature.GRAM, count, sampled, single))
+    tiers.append(Tier(Curvature.GRAM, n_rows, whole, single, n_outputs == 1, not _is_large(objective)))
+    size = width * (n_outputs - 1)
+    if 0 < size <= LARGEST_FACTORISATION and fits_in_memory(8 * 5 * size**2):
+        exact = cost(n_outputs * (n_outputs - 1) / 2, n_rows, size, 1)
+        tiers.append(Tier(Curvature.CLASS_PAIRS, n_rows, exact, single, True, True))
+    return tiers
+
+
+def build(objective: Objective, tier: Tier, point: Point, seed: int) -> Preconditioner | None:
+    """The preconditioner at `point`, or None if the tier's sample misses some direction of the data."""
+    rows = objective.rows
+    if tier.curvature == Curvature.DIAGONAL:
+        diagonal = Diagonal(point.curvature, objective.penalty, rows.intercept)
+        return diagonal if objective.n_outputs == 1 else Balanced(diagonal)
+    if tier.curvature == Curvature.CLASS_PAIRS:
+        return SoftmaxHessian(objective, point, tier.single)
+    if tier.n_rows == rows.n_rows:
+        blocks: ClassBlocks | None = exact_blocks(objective, point.coef, point.curvature, tier.single)
+    else:
+        blocks = _sampled_blocks(objective, point.coef, tier.n_rows / rows.n_rows, tier.single, seed)
+    return blocks if blocks is None or objective.n_outputs == 1 else Balanced(blocks)
+
+
+class Balanced:
+    """Keeps softmax coefficients summing to zero over the classes, where the optimum lies."""
+
+    is_scaled = False
+
+    def __init__(self, inner: Preconditioner) -> None:
+        self.inner, self.safety = inner, max(inner.safety, 4.0)
+
+    def solve(self, gradient: Array) -> Array:
+        step = self.inner.solve(gradient)
+        return step - step.mean(axis=1, keepdims=True)
+
+
+class _PackedFactor:
+    """A well-conditioned triangular factor in a quarter of the memory, and so of the time to apply."""
+
+    def __init__(self, factor: Factor) -> None:
+        self.scale = abs(factor.basis).max(axis=1)
+        self.packed = lapack.strttp((factor.basis / self.scale[:, None]).T.astype(np.float32), uplo="L")[0]
+
+    def solve(self, gradient: Array) -> Array:
+        scaled = gradient * self.scale
+        size = abs(scaled).max() or 1.0
+        half = blas.stpmv(len(scaled), self.packed, (scaled / size).astype(np.float32), lower=1)
+        return size * self.scale * blas.stpmv(len(scaled), self.packed, half, lower=1, trans=1)
+
+
+class ClassBlocks(NamedTuple):
+    """Each output's own block of the Hessian. With two classes and all rows, that is the whole Hessian."""
+
+    factors: list[Factor | _PackedFactor]
+    safety: float = 1.0
+    is_scaled: bool = True
+
+    def solve(self, gradient: Array) -> Array:
+        if len(self.factors) == 1:
+            return self.factors[0].solve(gradient)
+        return np.stack([factor.solve(g) for factor, g in zip(self.factors, gradient.T, strict=True)], axis=1)
+
+
+def _is_large(objective: Objective) -> bool:
+    return objective.n_outputs > 1 and 8 * objective.n_outputs * objective.rows.width**2 >= SMALL_MATRICES
+
+
+def _for_each_output(objective: Objective, coef: Array, factor_of: Callable[[int], Factor | None]) -> list | None:
+    factors: list[Factor | _PackedFactor] = []
+    for k in range(objective.n_outputs):
+        if k and _is_large(objective) and not coef[objective.rows.intercept :].any():
+            return factors * objective.n_outputs  # until a slope moves, the blocks differ only in size
+        if (factor := factor_of(k)) is None:
+            return None
+        factors.append(_PackedFactor(factor) if _is_large(objective) and factor.root is None else factor)
+        del factor
+    return factors
+
+
+def block_factor(objective: Objective, coef: Array, output: int, gram: Array | None, single: bool) -> Factor:
+    rows, n_outputs = objective.rows, objective.n_outputs
+
+    def times(directions: Array) -> Array:
+        spread = np.zeros((rows.width, directions.shape[1] * n_outputs))
+        spread[:, output::n_outputs] = directions
+        return objective.curvature_times(coef, spread)[:, output::n_outputs]
+
+    if gram is None:
+        gram = rows.sweep(coef, objective.loss, n_outputs, Curvature.GRAM, single, output).curvature[0]
+    return factorise(rows, gram, objective.penalty, times, RESOLUTION[single])
+
+
+def exact_blocks(objective: Objective, coef: Array, grams: Array | None, single: bool) -> ClassBlocks:
+    def factor_of(k: int) -> Factor:
+        return block_factor(objective, coef, k, None if grams is None else grams[k], single)
+
+    return ClassBlocks(_for_each_output(objective, coef, factor_of) or [])
+
+
+def _sampled_blocks(objective: Objective, coef: Array, share: float, single: bool, seed: int) -> ClassBlocks | None:
+    """Blocks from a share of the rows, each drawn with a chance that follows its curvature."""
+    rows, is_binary = objective.rows, objective.n_outputs == 1
+    least_chance = share / 4
+
+    def factor_of(k: int) -> Factor | None:
+        def sampled_gram(chunk: Chunk) -> Array:
+            probability = chunk.predict(coef, Link.SIGMOID if is_binary else Link.NORMALISE)[:, k]
+            curvatures = chunk.weights() * probability * (1 - probability)
+            chances = np.clip(share * curvatures / (curvatures.mean() or 1), least_chance, 1)
+            # Systematic sampling: a row is drawn when the running sum of the chances passes a whole number.
+            picks = np.flatnonzero(np.diff(np.floor(chances.cumsum() + seed * GOLDEN % 1), prepend=0))
+            sample = chunk.as_rows().replace(targets=None, weights=curvatures / chances, picks=picks)
+            return sample.sweep(0 * coef[:, :1], Loss.SQUARED, 1, Curvature.GRAM, single).curvature[0]
+
+        gram = rows.reduce(sampled_gram, rows.pass_cycles(), most_rows=ROWS_AT_ONCE)
+        basis, inflation = cholesky(rows, gram, objective.penalty)
+        return Factor(basis, inflation) if inflation * RESOLUTION[False] < 1 else None
+
+    factors = _for_each_output(objective, coef, factor_of)
+    # No row counts for more than 1 / least_chance times itself, which bounds what the sample can overstate.
+    return None if factors is None else ClassBlocks(factors, 1 / least_chance)
+
+
+class SoftmaxHessian:
+    """The exact Hessian, in an orthonormal basis of the contrasts between classes."""
+
+    safety = 1.0
+    is_scaled = True
+
+    def __init__(self, objective: Objective, point: Point, single: bool) -> None:
+        rows, penalty = objective.rows, objective.penalty
+        self.contrasts = contrasts = helmert(objective.n_outputs)
+        n_contrasts, width = len(contrasts), rows.width
+        first, second = np.tril_indices(objective.n_outputs, -1)
+        differences = contrasts[:, first] - contrasts[:, second]
+        hessian = np.tensordot(differences[:, None] * differences, point.curvature, axes=1)
+        precision = EPS if penalty.strength else rows.precision
+        noise = np.concatenate([rounding_noise(rows, hessian[a, a], precision) for a in range(n_contrasts)])
+        hessian = hessian.transpose(0, 2, 1, 3).reshape(n_contrasts * width, -1)
+
+        def times(directions: Array) -> Array:
+            by_class = directions.reshape(n_contrasts, width, -1).transpose(1, 2, 0) @ contrasts
+            products = objective.curvature_times(point.coef, by_class.reshape(width, -1))
+            return (products.reshape(by_class.shape) @ contrasts.T).transpose(2, 0, 1).reshape(directions.shape)
+
+        self.factor = factorise(rows, hessian, _repeated(penalty, n_contrasts), times, RESOLUTION[single], noise)
+
+    def solve(self, gradient: Array) -> Array:
+        step = self.factor.solve((self.contrasts @ gradient.T).ravel())
+        return step.reshape(len(self.contrasts), -1).T @ self.contrasts
+
+
+def _repeated(penalty: Penalty, count: int) -> Penalty:
+    operator = None if penalty.operator is None else sp.block_diag([penalty.operator] * count, format="csr")
+    return Penalty(penalty.strength, np.tile(penalty.shape, count), operator)

@@ -1,0 +1,152 @@
+"""Minimise a classification objective in as few passes as its shape allows.
+
+Steps are L-BFGS steps from a preconditioner. That is measured again, or replaced by a better one, whenever
+the iterations it would save cost more than it does. When the Hessian is cheap this is Newton's method.
+
+Progress is judged by the Newton decrement g' inv(H) g, which no column's units affect. It is twice the gap to
+the optimal objective, and its root bounds every coefficient's error in standard errors.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from linfast._objective import Objective, Point
+from linfast._rows.base import Curvature
+from linfast._solvers.diagonal import Diagonal
+from linfast._solvers.lbfgs import Directions
+from linfast._solvers.preconditioners import Balanced, Preconditioner, Tier, available_tiers, build
+from linfast._typing import Array
+
+VALUE_NOISE = 1e-13  # relative changes of the objective below this may be rounding
+MOST_BACKTRACKS = 60
+
+
+class Outcome(NamedTuple):
+    point: Point  # the last one evaluated
+    step: Array  # the step from there, which is too small to need checking if `converged`
+    decrement: float
+    converged: bool
+    n_iter: int
+    tier: Tier
+    preconditioner: Preconditioner
+
+
+class _Progress(NamedTuple):
+    """Since the preconditioner was measured."""
+
+    first_value: float
+    decrements: list[float]
+
+    def iterations_left(self, goal: float) -> float:
+        """At the recent rate of progress."""
+        recent = self.decrements[-max(2, len(self.decrements) // 2 + 1) :]
+        if recent[-1] >= recent[0] or goal <= 0:
+            return math.inf
+        return math.log(goal / recent[-1]) / math.log(recent[-1] / recent[0]) * (len(recent) - 1)
+
+
+def _first_tier(tiers: list[Tier], n_alike: int) -> int:
+    cheap = [level for level, tier in enumerate(tiers) if tier.cost <= 4]
+    return 1 if cheap == [0] and len(tiers) > 1 and tiers[1].cost <= 12 * n_alike else cheap[-1]
+
+
+def _next_tier(
+    tiers: list[Tier], level: int, progress: _Progress, value: float, goal: float, struggled: bool
+) -> int | None:
+    """The tier to measure at the next point, or None to keep the present preconditioner."""
+    tier, age = tiers[level], len(progress.decrements)
+    if age == 1 and not struggled:
+        is_far = progress.decrements[-1] > 0.002 * max(1, tier.cost) ** 4 * value
+        return level if tier.is_exact and tier.cost < 2.5 and is_far else None
+    left = math.inf if struggled else progress.iterations_left(goal)
+    is_stale = progress.first_value > 1.05 * value
+    candidates = [level] if is_stale or tier.is_exact or age >= 50 else []
+    if level + 1 < len(tiers) and (level == 0 or not is_stale):
+        candidates.insert(0, level + 1)
+    for candidate in candidates:
+        cost = tiers[candidate].cost + (4 if candidate == 0 else 0)
+        if left > 2.5 + cost and age >= (cost if candidate == 0 else cost / 7):
+            return candidate
+    return None
+
+
+def _line_search(
+    objective: Objective, point: Point, step: Array, slope: float, tier: Tier | None
+) -> tuple[Point, float]:
+    """The first point along the step that lowers the objective enough, with the curvature that `tier` needs."""
+    wanted = tier.request() if tier else (Curvature.NO_CURVATURE, False)
+    # The objective is positive, so a step that promises more than all of it is too long.
+    length = 1.0 if -slope < 2 * point.value else point.value / -slope
+    for _ in range(MOST_BACKTRACKS):
+        found = objective.evaluate(point.coef + (step if length == 1 else length * step), *wanted)
+        rise = found.value - point.value
+        if rise <= 1e-4 * length * slope + VALUE_NOISE * point.value:
+            return found, length
+        length *= min(0.5, max(0.02, -slope * length / (2 * (rise - slope * length))))
+    return objective.evaluate(point.coef, *wanted), 0.0
+
+
+def minimise(
+    objective: Objective,
+    start: Array,
+    goal: Callable[[float], float],
+    max_iter: int,
+    seed: int,
+    *,
+    exact: bool = False,
+    cautious: bool = True,
+    verbose: bool = False,
+) -> Outcome:
+    """Iterate until the decrement is below goal(objective value).
+
+    `exact` starts from the best tier. Unless `cautious`, a rough preconditioner's word is taken for it.
+    """
+    tiers = available_tiers(objective)
+    is_flat = objective.n_outputs > 1 and not start[objective.rows.intercept :].any()
+    level = len(tiers) - 1 if exact else _first_tier(tiers, objective.n_outputs if is_flat else 1)
+    point = objective.evaluate(start, *tiers[level].request())
+    renew, length, best, n_stalled = True, 1.0, math.inf, 0
+    for n_iter in range(1, max_iter + 1):
+        if renew:
+            while (preconditioner := build(objective, tiers[level], point, seed + n_iter)) is None:
+                del tiers[level]
+                if tiers[level].is_fused:
+                    point = objective.evaluate(point.coef, *tiers[level].request())
+            point = point._replace(curvature=None)
+            directions, progress = Directions(preconditioner, point), _Progress(point.value, [])
+        step = directions.next_step()
+        estimate = max(0.0, -float(np.vdot(point.gradient, step)))
+        progress.decrements.append(estimate)
+        allowed = goal(point.value)
+        decrement = _cautious(estimate, directions, allowed, is_fresh=renew) if cautious else estimate
+        if verbose:
+            print(f"iteration {n_iter}: objective {point.value:.12g}, decrement {estimate:.2e}")
+
+        # Rounding sets a floor to the decrement, which may lie above a very tight goal.
+        n_stalled = n_stalled + 1 if estimate >= best / 2 and decrement <= 1e-10 * point.value else 0
+        best = min(best, estimate)
+        converged = decrement <= allowed or n_stalled >= (3 if tiers[level].is_exact else 30)
+        if converged or length == 0:
+            return Outcome(point, step, decrement, converged, n_iter, tiers[level], directions.preconditioner)
+
+        chosen = _next_tier(
+            tiers, level, progress, point.value, allowed * estimate / decrement, struggled=length < 0.3 and n_iter > 2
+        )
+        renew, level = chosen is not None, level if chosen is None else chosen
+        point, length = _line_search(objective, point, step, -estimate, tiers[level] if renew else None)
+        if not renew:
+            directions.move_to(point)
+    return Outcome(point, 0 * step, decrement, False, max_iter, tiers[level], directions.preconditioner)
+
+
+def _cautious(estimate: float, directions: Directions, allowed: float, is_fresh: bool) -> float:
+    """The most that the true decrement is likely to be."""
+    preconditioner = directions.preconditioner
+    decrement = estimate * preconditioner.safety * (2 if is_fresh else 6)
+    inner = preconditioner.inner if isinstance(preconditioner, Balanced) else preconditioner
+    if isinstance(inner, Diagonal) and estimate <= allowed < decrement:
+        return min(decrement, 1.5 * float(inner.most_decrement(directions.point.gradient).sum()))
+    return decrement

@@ -1,0 +1,65 @@
+"""From the arguments of `fit` to rows."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linfast._base import feature_names
+from linfast._labels import (
+    as_labels,
+    class_factors,
+    class_totals,
+    codes_among,
+    encode_labels,
+    require_two_classes,
+    weigh_classes,
+)
+from linfast._rows import ArrayRows
+from linfast._typing import Array
+from linfast._validation import as_features, as_targets, as_weights, require_targets
+
+
+class Labelled(NamedTuple):
+    rows: ArrayRows
+    classes: Array
+    totals: Array  # each class's weight
+
+
+def _read(model: Any, X: Any, y: Any, continues: bool) -> tuple[Any, Array | None]:
+    require_targets(y, model)
+    if continues:
+        return model._read_like_fit(X), vars(model).get("feature_names_in_")
+    features = as_features(X)
+    return features, None if features is X else feature_names(X)
+
+
+def regression_rows(
+    model: Any, X: Any, y: Any, sample_weight: Any, *, continues: bool = False, may_be_weightless: bool = False
+) -> ArrayRows:
+    """With `continues`, X must have the columns of the model's present fit."""
+    features, names = _read(model, X, y, continues)
+    targets = as_targets(y, features.shape[0])
+    weights = as_weights(sample_weight, features.shape[0], may_be_zero=may_be_weightless)
+    return ArrayRows(features, targets, weights, intercept=model.fit_intercept, names=names, n_jobs=model.n_jobs)
+
+
+def classification_rows(
+    model: Any, X: Any, y: Any, sample_weight: Any, *, continues: bool = False, as_signs: bool = False
+) -> Labelled:
+    """Rows whose targets are class numbers, or ±1 for each class, and whose weights include `class_weight`."""
+    features, names = _read(model, X, y, continues)
+    labels = as_labels(y, features.shape[0])
+    classes, codes = (model.classes_, codes_among(labels, model.classes_)) if continues else encode_labels(labels)
+    weights = as_weights(sample_weight, features.shape[0])
+    totals = class_totals(codes, len(classes), weights)
+    factors = class_factors(model.class_weight, classes, totals)
+    totals = totals if factors is None else totals * factors
+    require_two_classes(classes, totals)
+    targets, weights = signs(codes, len(classes)) if as_signs else codes, weigh_classes(weights, factors, codes)
+    rows = ArrayRows(features, targets, weights, intercept=model.fit_intercept, names=names, n_jobs=model.n_jobs)
+    return Labelled(rows, classes, totals)
+
+
+def signs(codes: Array, n_classes: int) -> Array:
+    table = 2 * np.eye(n_classes, dtype=np.float32) - 1
+    return table[:, 1:].take(codes, axis=0) if n_classes == 2 else table.take(codes, axis=0)
