@@ -1,0 +1,105 @@
+"""Run every race. Each library is timed at the fastest of its settings that reaches the required accuracy."""
+
+import functools
+import math
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+import pytest
+
+from benchmarks.race import Attempt, Data, Entry, Ladder, Race, Runner
+from benchmarks.races import RACES
+
+LONGEST_FIT = 40.0  # seconds
+TIMING_SECONDS = 0.6
+
+
+@dataclass
+class Standing:
+    data: Data
+    best_loss: float
+    fastest_peer: float = math.inf
+
+    def gap(self, attempt: Attempt) -> float:
+        return (attempt.loss - self.best_loss) / abs(self.best_loss)
+
+
+class Clock:
+    """Advances by what the runner measured, so that messages between the processes are not timed."""
+
+    now = 0.0
+
+    @classmethod
+    def read(cls) -> float:
+        return cls.now
+
+
+@functools.lru_cache(maxsize=1)
+def standing_in(name: str) -> Standing:
+    race = RACES[name]
+    data = race.data()
+    best = [Entry("", race.best)] if race.best else race.entries["linfast"](data)[0]
+    with Runner(race, best, data) as runner:
+        attempt = runner.attempt(0)
+    assert isinstance(attempt, Attempt), attempt
+    return Standing(data, attempt.loss)
+
+
+def climb(race: Race, ladder: Ladder, standing: Standing, patience: float) -> tuple[int, Attempt] | str:
+    """The loosest rung that counts or, failing that, the last one that finished."""
+    reached: tuple[int, Attempt] | str = ""
+    with Runner(race, ladder, standing.data) as runner:
+        for rung in range(len(ladder)):
+            attempt = runner.attempt(rung, min(LONGEST_FIT, 0.7 + 2 * patience))
+            if isinstance(attempt, str):
+                return reached or attempt
+            reached = rung, attempt
+            if standing.gap(attempt) <= race.allowed_gap:
+                again = runner.attempt(rung, inspect=False) if attempt.seconds < 1 else attempt
+                return rung, attempt._replace(seconds=min(attempt.seconds, again.seconds))
+            if rung and attempt.seconds > 1.5 * patience + 0.01:
+                break
+    return reached
+
+
+@pytest.mark.benchmark(timer=Clock.read)
+@pytest.mark.parametrize(("name", "library"), [(name, lib) for name in RACES for lib in RACES[name].entries])
+def test_race(benchmark, name, library):
+    race, benchmark.group = RACES[name], name
+    if find_spec(library) is None:
+        pytest.skip(f"{library} is not installed")
+    standing, finishers, failure = standing_in(name), [], ""
+    for ladder in race.entries[library](standing.data):
+        reached = climb(race, ladder, standing, standing.fastest_peer)
+        if isinstance(reached, str):
+            failure = reached
+            continue
+        rung, attempt = reached
+        counts = standing.gap(attempt) <= race.allowed_gap
+        finishers.append((not counts, attempt.seconds if counts else attempt.loss, ladder[rung], attempt))
+        if counts and library != "linfast":
+            standing.fastest_peer = min(standing.fastest_peer, attempt.seconds)
+    if not finishers:
+        assert library != "linfast", failure
+        pytest.skip(f"{library}: {failure}")
+    misses, _, entry, attempt = min(finishers, key=lambda finisher: finisher[:2])
+
+    with Runner(race, [entry], standing.data) as runner:
+        is_contender = not misses and attempt.seconds < 2 * standing.fastest_peer
+
+        def timed() -> None:
+            Clock.now += runner.attempt(0, inspect=False).seconds if is_contender else attempt.seconds
+
+        # A first fit in a new process is the warm-up, and shows the memory that the allocator has not kept.
+        extra_bytes = runner.attempt(0).extra_bytes if is_contender else attempt.extra_bytes
+        rounds = max(2 if attempt.seconds > 2 else 4, min(500, int(TIMING_SECONDS / attempt.seconds)))
+        benchmark.pedantic(timed, rounds=rounds if is_contender else 1)
+    benchmark.extra_info.update(
+        library=library,
+        setting=entry.setting,
+        counts=not misses,
+        gap=standing.gap(attempt),
+        extra_bytes=extra_bytes,
+        target=race.target,
+    )
+    assert library != "linfast" or not misses, f"linfast's gap is {standing.gap(attempt):.1e}"
