@@ -7,6 +7,7 @@ import numpy as np
 from linfast._typing import Array
 from linfast._validation import as_single_column, check_length, refuse_non_finite
 
+FEW_LABELS = 100  # looking these up one by one beats NumPy's overhead
 COUNT_SIZE = 1 << 16  # bincount widens its input, so it gets a piece at a time
 
 
@@ -30,8 +31,10 @@ def encode_labels(labels: Array) -> tuple[Array, Array]:
 
 def codes_among(labels: Array, classes: Array) -> Array:
     """Each label's position among known classes."""
-    found, codes = encode_labels(labels)
     positions = {label: position for position, label in enumerate(classes.tolist())}
+    if len(labels) <= FEW_LABELS and None not in (known := list(map(positions.get, labels.tolist()))):
+        return np.array(known, np.int32)
+    found, codes = encode_labels(labels)
     if unknown := [label for label in found.tolist() if label not in positions]:
         raise ValueError(f"y has the labels {unknown[:10]}, which are not among the classes {list(positions)[:20]}.")
     return _narrow(np.array([positions[label] for label in found.tolist()]), len(classes))[codes]

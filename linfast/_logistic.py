@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from linfast import _parameters as parameters
 from linfast._base import ProbabilisticClassifier, split_coef, warn_unless_converged
 from linfast._inference import Inference
-from linfast._inference.likelihoods import Likelihood, logistic_likelihood
+from linfast._inference.likelihoods import NOT_THE_FIT, Likelihood, logistic_likelihood
 from linfast._objective import Objective
 from linfast._penalty import Penalty
 from linfast._rows import Rows
@@ -194,7 +194,10 @@ class LogisticRegression(Inference, LogisticModel):
             raise ValueError("The fit did not converge, or its classes are separated, so it has no valid summary.")
 
     def _inference_rows(self, X: Any, y: Any, sample_weight: Any) -> Any:
-        return classification_rows(self, X, y, sample_weight, continues=True).rows
+        rows, classes, _ = classification_rows(self, X, y, sample_weight, continues=True)
+        if not np.array_equal(classes, self.classes_):
+            raise ValueError(NOT_THE_FIT)
+        return rows
 
     def _likelihood(self, rows: Rows, are_counts: bool) -> Likelihood:
         if not are_counts:

@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Collection
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
+
+INTEGERS = (int, np.integer)
+GENERATORS = (np.random.RandomState, np.random.Generator)
 
 
 def _refuse(name: str, expected: str, value: object) -> ValueError:
@@ -26,14 +29,14 @@ def check_number(name: str, value: Any, *, positive: bool = False, infinite: boo
 
 
 def check_share(name: str, value: Any) -> None:
-    if not (isinstance(value, Real) and 0 < float(value) < 1):
+    if not ((type(value) is float or isinstance(value, Real)) and 0 < float(value) < 1):
         raise _refuse(name, "a number between 0 and 1", value)
 
 
 def check_count(name: str, value: Any, least: int = 1, *, optional: bool = False) -> None:
     if value is None and optional:
         return
-    if not ((type(value) is int or isinstance(value, Integral)) and int(value) >= least):
+    if not (isinstance(value, INTEGERS) and int(value) >= least):
         raise _refuse(name, f"an integer of at least {least}{', or None' if optional else ''}", value)
 
 
@@ -43,19 +46,18 @@ def check_choice(name: str, value: Any, choices: Collection[str | None]) -> None
 
 
 def check_n_jobs(value: Any) -> None:
-    if value is not None and (not isinstance(value, Integral) or value == 0):
+    if value is not None and (not isinstance(value, INTEGERS) or value == 0):
         raise _refuse("n_jobs", "a non-zero integer or None", value)
 
 
 def check_seed(value: Any) -> None:
-    is_generator = isinstance(value, np.random.RandomState | np.random.Generator)
-    if not (value is None or is_generator or (isinstance(value, Integral) and int(value) >= 0)):
+    if not (value is None or (isinstance(value, INTEGERS) and value >= 0) or isinstance(value, GENERATORS)):
         raise _refuse("random_state", "None, an integer of at least 0 or a NumPy random generator", value)
 
 
 def seed_from(random_state: Any) -> int:
     """A seed from a checked `random_state` that is not None."""
-    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+    if isinstance(random_state, GENERATORS):
         return int.from_bytes(random_state.bytes(8))
     return int(random_state)
 

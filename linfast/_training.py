@@ -16,7 +16,7 @@ from linfast._labels import (
 )
 from linfast._rows import ArrayRows
 from linfast._typing import Array
-from linfast._validation import as_features, as_targets, as_weights, require_targets
+from linfast._validation import as_features, as_single_column, as_targets, as_weights, require_targets
 
 
 class Labelled(NamedTuple):
@@ -34,30 +34,51 @@ def _read(model: Any, X: Any, y: Any, continues: bool) -> tuple[Any, Array | Non
 
 
 def regression_rows(
-    model: Any, X: Any, y: Any, sample_weight: Any, *, continues: bool = False, may_be_weightless: bool = False
+    model: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    *,
+    continues: bool = False,
+    may_be_weightless: bool = False,
+    single_target: bool = False,
+    centre: bool = True,
 ) -> ArrayRows:
     """With `continues`, X must have the columns of the model's present fit."""
     features, names = _read(model, X, y, continues)
     targets = as_targets(y, features.shape[0])
+    targets = as_single_column(targets) if single_target else targets
     weights = as_weights(sample_weight, features.shape[0], may_be_zero=may_be_weightless)
-    return ArrayRows(features, targets, weights, intercept=model.fit_intercept, names=names, n_jobs=model.n_jobs)
+    intercept, n_jobs = model.fit_intercept, model.n_jobs
+    return ArrayRows(features, targets, weights, intercept=intercept, centre=centre, names=names, n_jobs=n_jobs)
 
 
 def classification_rows(
-    model: Any, X: Any, y: Any, sample_weight: Any, *, continues: bool = False, as_signs: bool = False
+    model: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    *,
+    continues: bool = False,
+    among: Array | None = None,
+    as_signs: bool = False,
 ) -> Labelled:
-    """Rows whose targets are class numbers, or ±1 for each class, and whose weights include `class_weight`."""
+    """Rows whose targets are class numbers, or ±1 for each class, and whose weights include `class_weight`.
+
+    `among` gives the classes of a batch, which may then lack some of them, or have no weight.
+    """
     features, names = _read(model, X, y, continues)
     labels = as_labels(y, features.shape[0])
-    classes, codes = (model.classes_, codes_among(labels, model.classes_)) if continues else encode_labels(labels)
-    weights = as_weights(sample_weight, features.shape[0])
+    classes, codes = encode_labels(labels) if among is None else (among, codes_among(labels, among))
+    weights = as_weights(sample_weight, features.shape[0], may_be_zero=among is not None)
     totals = class_totals(codes, len(classes), weights)
     factors = class_factors(model.class_weight, classes, totals)
     totals = totals if factors is None else totals * factors
-    require_two_classes(classes, totals)
+    if among is None:
+        require_two_classes(classes, totals)
     targets, weights = signs(codes, len(classes)) if as_signs else codes, weigh_classes(weights, factors, codes)
-    rows = ArrayRows(features, targets, weights, intercept=model.fit_intercept, names=names, n_jobs=model.n_jobs)
-    return Labelled(rows, classes, totals)
+    options = {"intercept": model.fit_intercept, "centre": among is None, "names": names, "n_jobs": model.n_jobs}
+    return Labelled(ArrayRows(features, targets, weights, **options), classes, totals)
 
 
 def signs(codes: Array, n_classes: int) -> Array:

@@ -160,7 +160,7 @@ cdef object describe_coefficients(const Rows* rows, cnp.ndarray coef, Coefficien
     cdef Py_ssize_t depth = coef.shape[1] if coef.ndim == 2 else 1
     cdef double* values = doubles(coef, rows.width * depth)
     described.dense = values
-    described.sparse = Table(values + rows.n_lines * depth, depth, table_step(depth))
+    described.sparse = Table(values + rows.n_lines * depth, depth, table_step(depth), NULL)
     if rows.sparse.n_columns and described.sparse.step != depth:
         padded = zeros(rows.sparse.n_columns, described.sparse.step)
         padded[:, :depth] = coef[rows.n_lines:]

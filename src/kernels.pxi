@@ -2,7 +2,7 @@
 
 cimport numpy as cnp
 from cython.parallel cimport prange
-from libc.math cimport INFINITY, fma, sqrt
+from libc.math cimport INFINITY, fabs, fma, pow, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy, memset
 
@@ -25,3 +25,5 @@ include "curvature.pxi"
 include "sweep.pxi"
 include "predict.pxi"
 include "precise.pxi"
+include "row_access.pxi"
+include "descent.pxi"

@@ -4,11 +4,13 @@ cpdef enum Loss:
     SQUARED  # (margin - target)**2 / 2
     LOGISTIC  # targets are 0 and 1
     SOFTMAX  # a margin for each class; targets are class numbers
+    HUBER  # squared within epsilon of the target, linear beyond
+    HINGE  # targets are class numbers; with several margins, each class stands against the rest
 
 cdef struct LossTerms:
     vec value
     vec slope
-    vec curvature
+    vec curvature  # for a loss with corners, a smooth stand-in that serves to precondition
 
 
 cdef inline vec sigmoid_from(vec x, vec decay) noexcept nogil:
@@ -21,13 +23,28 @@ cdef inline vec softplus_from(vec x, vec decay) noexcept nogil:
     return at_least(x, splat(0)) + log1p_nonnegative(decay)
 
 
-cdef inline LossTerms pointwise_loss(Loss loss, vec margin, vec target) noexcept nogil:
+cdef inline vec one_against_rest(vec label, Py_ssize_t k) noexcept nogil:
+    return where(equal(label, splat(k)), splat(1), splat(0))
+
+
+cdef inline LossTerms pointwise_loss(Loss loss, vec margin, vec target, double epsilon) noexcept nogil:
     cdef LossTerms terms
     cdef vec sign, against, decay, likelier
     if loss == SQUARED:
         terms.slope = margin - target
         terms.value = 0.5 * terms.slope * terms.slope
         terms.curvature = splat(1)
+    elif loss == HUBER:
+        against = margin - target
+        terms.slope = at_most(at_least(against, splat(-epsilon)), splat(epsilon))
+        terms.value = terms.slope * (against - 0.5 * terms.slope)
+        terms.curvature = splat(epsilon) / at_least(magnitude(against), splat(epsilon))
+    elif loss == HINGE:
+        sign = 1.0 - 2.0 * target
+        against = 1.0 + sign * margin
+        terms.value = at_least(against, splat(0))
+        terms.slope = where(less(against, splat(0)), splat(0), sign)
+        terms.curvature = splat(0.5) / (0.5 + against * against)  # a smoothed spike at the corner
     else:
         # Seen from the wrong class, a confident right answer keeps its tiny loss and slope.
         sign = 1.0 - 2.0 * target
@@ -90,24 +107,26 @@ cdef inline vec softmax_loss(double* margins, double* probabilities, Py_ssize_t 
     return weight * (label_gap + log1p_nonnegative(found.rest))
 
 
-cdef inline void apply_pointwise(Loss loss, Tile* tile, const double* targets, double* margins,
-                                 double* curvatures, double* value) noexcept nogil:
+cdef inline void apply_pointwise(Loss loss, double epsilon, Tile* tile, const double* targets, Py_ssize_t versus,
+                                 double* margins, double* curvatures, double* value) noexcept nogil:
+    """Unless `versus` is negative, it is the class that counts as a target of 1."""
     cdef LossTerms terms
-    cdef vec weight, summed = splat(0)
+    cdef vec target, weight, summed = splat(0)
     cdef Py_ssize_t i, v
     for v in range(tile.length // LANES):
         i = v * LANES
         look_ahead(&tile.ahead, 1 if loss == SQUARED else 4)
         weight = load(tile.weights + i)
-        terms = pointwise_loss(loss, load(margins + i), load(targets + i))
+        target = load(targets + i) if versus < 0 else one_against_rest(load(targets + i), versus)
+        terms = pointwise_loss(loss, load(margins + i), target, epsilon)
         summed += weight * terms.value
         store(margins + i, weight * terms.slope)
         store(curvatures + i, weight * terms.curvature)
     add_to(value, summed)
 
 
-cdef void apply_loss(Loss loss, Tile* tile, Py_ssize_t n_outputs, bint shared_target, double* margins,
-                     double* curvatures, double* values) noexcept nogil:
+cdef void apply_loss(Loss loss, double epsilon, Tile* tile, Py_ssize_t n_outputs, bint shared_target,
+                     double* margins, double* curvatures, double* values) noexcept nogil:
     """Replace margins by weighted slopes, and add each output's loss to its vector in `values`.
 
     `curvatures` gets the weighted second derivatives or, for softmax, the probabilities.
@@ -124,9 +143,12 @@ cdef void apply_loss(Loss loss, Tile* tile, Py_ssize_t n_outputs, bint shared_ta
         at = k * pitch
         targets = tile.targets if shared_target else tile.targets + at
         if loss == SQUARED:
-            apply_pointwise(SQUARED, tile, targets, margins + at, curvatures + at, values + k * LANES)
+            apply_pointwise(SQUARED, 0, tile, targets, -1, margins + at, curvatures + at, values + k * LANES)
+        elif loss == LOGISTIC:
+            apply_pointwise(LOGISTIC, 0, tile, targets, -1, margins + at, curvatures + at, values + k * LANES)
         else:
-            apply_pointwise(LOGISTIC, tile, targets, margins + at, curvatures + at, values + k * LANES)
+            apply_pointwise(loss, epsilon, tile, targets, k if loss == HINGE and n_outputs > 1 else -1,
+                            margins + at, curvatures + at, values + k * LANES)
 
 
 cdef void apply_curvature(Loss loss, const Tile* tile, Py_ssize_t n_outputs, const double* curvatures,

@@ -14,6 +14,7 @@ cdef struct Sparse:
 
 cdef enum Operation:
     GATHER  # lines += X table
+    GATHER_SQUARES  # lines += (X * X) table, for a table of depth 1
     SCATTER  # table += X' lines
     SCATTER_SQUARES  # table += (X * X)' lines
 
@@ -22,6 +23,7 @@ cdef struct Table:
     double* values
     Py_ssize_t depth
     Py_ssize_t step
+    const double* scales  # what SCATTER multiplies each column by, or NULL
 
 
 cdef inline Py_ssize_t table_step(Py_ssize_t depth) noexcept nogil:
@@ -50,12 +52,12 @@ cdef Sparse describe_sparse(matrix) except *:
 
 
 cdef inline double sparse_dot(const real* values, const index* columns, Py_ssize_t count,
-                              const double* coef) noexcept nogil:
+                              const double* coef, Py_ssize_t ahead) noexcept nogil:
     cdef double a = 0, b = 0, c = 0, d = 0
     cdef Py_ssize_t i
     for i in range(0, count - 3, 4):
-        prefetch(values + i + 256)
-        prefetch(columns + i + 256)
+        prefetch(values + i + ahead)
+        prefetch(columns + i + ahead)
         a += values[i] * coef[columns[i]]
         b += values[i + 1] * coef[columns[i + 1]]
         c += values[i + 2] * coef[columns[i + 2]]
@@ -73,8 +75,9 @@ cdef inline void sparse_add(const real* values, const index* columns, Py_ssize_t
 
 
 cdef inline void apply_to_row(Operation operation, const real* values, const index* columns,
-                              Py_ssize_t count, Table table, double* cell, Py_ssize_t pitch) noexcept nogil:
-    """`cell` is this row's place in the first line."""
+                              Py_ssize_t count, Table table, double* cell, Py_ssize_t pitch,
+                              Py_ssize_t ahead) noexcept nogil:
+    """`cell` is this row's place in the first line, and `ahead` how many stored values on to prefetch."""
     cdef double lanes[MAX_LANES]
     cdef double value
     cdef double* entries
@@ -82,7 +85,16 @@ cdef inline void apply_to_row(Operation operation, const real* values, const ind
     cdef Py_ssize_t i, k, group, n_lanes
     if table.depth == 1:
         if operation == GATHER:
-            cell[0] += sparse_dot(values, columns, count, table.values)
+            cell[0] += sparse_dot(values, columns, count, table.values, ahead)
+        elif operation == GATHER_SQUARES:
+            value = 0
+            for i in range(count):
+                value += table.values[columns[i]] * values[i] * values[i]
+            cell[0] += value
+        elif operation == SCATTER and table.scales:
+            value = cell[0]
+            for i in range(count):
+                table.values[columns[i]] += value * values[i] * table.scales[columns[i]]
         elif operation == SCATTER:
             sparse_add(values, columns, count, cell[0], table.values)
         else:
@@ -106,6 +118,8 @@ cdef inline void apply_to_row(Operation operation, const real* values, const ind
                 value = values[i]
                 if operation == SCATTER_SQUARES:
                     value *= value
+                elif table.scales:
+                    value *= table.scales[columns[i]]
                 add_to(entries + columns[i] * table.step, carried * value)
         cell += LANES * pitch
 
@@ -114,11 +128,11 @@ cdef void apply_to_rows(Operation operation, const real* values, const index* co
                         const Sparse* sparse, Span span, Table table,
                         double* lines, Py_ssize_t pitch) noexcept nogil:
     cdef const index* starts = <const index*>sparse.starts
-    cdef Py_ssize_t i, row
+    cdef Py_ssize_t i, row, ahead = 0 if span.picks else 256
     for i in range(span.count):
         row = row_at(span, i)
         apply_to_row(operation, values + starts[row], columns + starts[row], starts[row + 1] - starts[row],
-                     table, lines + i, pitch)
+                     table, lines + i, pitch, ahead)
 
 
 cdef void apply_sparse(Operation operation, const Sparse* sparse, Span span, Table table,

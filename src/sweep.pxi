@@ -12,6 +12,8 @@ cdef struct Sweep:
     Coefficients coef
     bint flat  # every coefficient but the intercept is zero
     Loss loss
+    double epsilon
+    bint value_only
     Py_ssize_t n_outputs  # further columns of coefficients are directions to multiply the Hessian by
     Curvature curvature
     Py_ssize_t first_curvature
@@ -55,7 +57,7 @@ cdef inline void add_sums(const ColumnSums* sums, Operation operation, const Row
     else:
         cross(lines, sums.depth, columns, tile.length, out, &tile.ahead)
     apply_sparse(operation, &rows.sparse, tile.span,
-                 Table(scratch + sums.sparse_at, sums.depth, table_step(sums.depth)), lines, columns.pitch)
+                 Table(scratch + sums.sparse_at, sums.depth, table_step(sums.depth), NULL), lines, columns.pitch)
 
 
 cdef void collect_sums(const ColumnSums* sums, const Rows* rows, const double* scratch, Py_ssize_t first,
@@ -136,11 +138,11 @@ cdef void sweep_part(const void* task, Py_ssize_t part) noexcept nogil:
                 fill(margins + k * pitch, 0, tile.length, job.coef.dense[k] if rows.intercept else 0)
         else:
             compute_margins(rows, &tile, &job.coef, margins)
-        apply_loss(job.loss, &tile, job.n_outputs, rows.targets.n_columns <= 1, margins, curvatures,
+        apply_loss(job.loss, job.epsilon, &tile, job.n_outputs, rows.targets.n_columns <= 1, margins, curvatures,
                    scratch + job.values_at)
         for k in range(1, depth // job.n_outputs):
             apply_curvature(job.loss, &tile, job.n_outputs, curvatures, margins + k * job.n_outputs * pitch)
-        if part % job.n_bands == 0:
+        if part % job.n_bands == 0 and not job.value_only:
             add_sums(&job.gradient, SCATTER, rows, &tile, tile.columns, margins, scratch)
         add_curvature(job, &tile, part, scratch)
 
@@ -189,7 +191,7 @@ cdef Py_ssize_t affordable_copies(const Rows* rows, Py_ssize_t n_grams) noexcept
 
 def sweep(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, cnp.ndarray coef, Loss loss,
           Py_ssize_t n_outputs, Curvature curvature=NO_CURVATURE, bint single=False,
-          Py_ssize_t only_output=-1):
+          Py_ssize_t only_output=-1, double epsilon=0, bint value_only=False):
     """Sum over rows [start, stop) at `coef`, which is (width, a multiple of n_outputs).
 
     Returns each output's loss, the gradient followed by the Hessian's product with each further group of
@@ -213,6 +215,7 @@ def sweep(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, cnp.ndarr
     job.tiling = plan_tiling(block, start, stop, least_height, &used)
     job.flat = all_zero(job.coef.dense, rows.intercept * depth, width * depth)
     job.loss, job.n_outputs, job.curvature, job.single = loss, n_outputs, curvature, single
+    job.epsilon, job.value_only = epsilon, value_only
     job.n_curvatures = count_curvatures(loss, curvature, n_outputs)
     if curvature == GRAM and 0 <= only_output < job.n_curvatures:
         job.first_curvature, job.n_curvatures = only_output, 1

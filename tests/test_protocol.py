@@ -15,10 +15,17 @@ PUBLIC = [getattr(linfast, name) for name in linfast.__all__]
 ESTIMATORS = [cls() for cls in PUBLIC if isinstance(cls, type) and issubclass(cls, BaseEstimator)]
 
 
+def expected_failures(estimator):
+    if not isinstance(estimator, linfast.SGDRegressor | linfast.SGDClassifier):
+        return {}
+    reason = "repeating a row changes the path of descent, which stops short of the digits compared"
+    return {f"check_sample_weight_equivalence_on_{form}_data": reason for form in ("dense", "sparse")}
+
+
 @pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.ConvergenceWarning", "ignore::sklearn.exceptions.SkipTestWarning"
 )
-@parametrize_with_checks(ESTIMATORS)
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

@@ -9,6 +9,8 @@ class Loss(IntEnum):
     SQUARED = ...
     LOGISTIC = ...
     SOFTMAX = ...
+    HUBER = ...
+    HINGE = ...
 
 class Link(IntEnum):
     IDENTITY = ...
@@ -50,8 +52,28 @@ def sweep(
     curvature: Curvature = ...,
     single: bool = False,
     only_output: int = -1,
+    epsilon: float = 0,
+    value_only: bool = False,
 ) -> tuple[Array, Array, Any]: ...
 def predict(block: Block, start: int, stop: int, threads: int, coef: Array, link: Link, out: Array) -> None: ...
 def precise_gradient(
     block: Block, start: int, stop: int, threads: int, coef: Array, output: int
 ) -> tuple[float, Array]: ...
+def shuffle_rows(block: Block, seed: int) -> None: ...
+def descend(
+    block: Block,
+    start: int,
+    stop: int,
+    batch_size: int,
+    coef: Array,
+    summed: Array | None,
+    loss: Loss,
+    epsilon: float,
+    alpha: float,
+    weight_unit: float,
+    rate: float,
+    power: float,
+    time: float,
+    scales: Array | None,
+    matrix: Array | None,
+) -> float: ...

@@ -1,6 +1,6 @@
 """Rows in memory: a dense array or a CSR matrix."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
@@ -113,6 +113,38 @@ class ArrayRows(Rows):
         columns, X = np.ones((self.n_rows, self.width)), whole.take(self.X)
         columns[:, self.intercept :] = X if self.sparse is None else X.toarray()
         return columns - self.shift
+
+    def blocks(self) -> Iterator[Self]:
+        yield self
+
+    def with_shift(self, shift: Array | None) -> Self:
+        if shift is None:
+            return self.replace(shift=np.zeros(self.width), is_shifted=False)
+        if self.sparse is not None and shift[self.n_dense :].any():
+            return self.replace(X=self.X.toarray(), shift=shift, is_shifted=True)
+        return self.replace(shift=shift, is_shifted=self.intercept)
+
+    def total_weight(self) -> float:
+        if self.weights is None:
+            return float(self.n_rows)
+        return float((self.weights if self.picks is None else self.weights[self.picks]).sum(dtype=np.float64))
+
+    def squared_lengths(self) -> Array:
+        """Of the stored rows, with the intercept's 1."""
+        squares = np.square(self.X, dtype=np.float64) if self.sparse is None else self.X.multiply(self.X)
+        return np.asarray(squares.sum(axis=1)).ravel() + self.intercept
+
+    def split(self, share: float, seed: int, by_target: bool) -> tuple[Self, Self]:
+        order = np.random.default_rng(seed).permutation(self.n_rows)
+        if by_target and self.targets is not None:
+            order = order[np.argsort(self.targets[order], kind="stable")]
+        # Evenly spaced places in that order give each class its share.
+        is_held = np.zeros(self.n_rows, bool)
+        is_held[order[np.arange(0.5 / share, self.n_rows, 1 / share).astype(np.intp)]] = True
+        parts = self.subset(np.flatnonzero(~is_held)), self.subset(np.flatnonzero(is_held))
+        if not all(part.total_weight() for part in parts):
+            raise ValueError(f"Holding out {share:g} of {self.n_rows} rows leaves one side with no row of any weight.")
+        return parts
 
     def without_targets(self) -> Self:
         return self.replace(targets=None)

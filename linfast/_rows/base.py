@@ -1,7 +1,7 @@
 """What every source of rows offers a solver: passes whose results add up."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self, TypeVar
 
 import numpy as np
@@ -19,6 +19,7 @@ Loss, Curvature, Link = kernels.Loss, kernels.Curvature, kernels.Link
 Result = TypeVar("Result")
 
 ROWS_AT_ONCE = 1 << 15  # for passes that keep an array entry for each row
+WILD_COEFFICIENT = 1e100  # beyond this, an overflow is the coefficients' fault and not the data's
 # Sums of squares below these have lost digits to underflow.
 LEAST_SQUARES = {True: 1e-25, False: 1e-295}
 
@@ -129,6 +130,21 @@ class Rows(ABC):
         """About `count` of the rows, drawn from all parts of the source, with the same shift."""
 
     @abstractmethod
+    def blocks(self) -> Iterator["ArrayRows"]:
+        """The rows in order, a block in memory at a time."""
+
+    @abstractmethod
+    def with_shift(self, shift: Array | None) -> Self:
+        """The same rows with another shift of the dense columns, or none."""
+
+    @abstractmethod
+    def total_weight(self) -> float: ...
+
+    @abstractmethod
+    def split(self, share: float, seed: int, by_target: bool) -> tuple[Self, Self]:
+        """Most of the rows, and a random share held out from them, which is fair to each class if `by_target`."""
+
+    @abstractmethod
     def without_targets(self) -> Self:
         """The same rows with every target zero."""
 
@@ -164,6 +180,9 @@ class Rows(ABC):
         curvature: kernels.Curvature = Curvature.NO_CURVATURE,
         single: bool = False,
         only_output: int = -1,
+        *,
+        epsilon: float = 0.0,
+        value_only: bool = False,
     ) -> Sums:
         """The fused pass of src/sweep.pxi over all rows. `single` is a wish: data beyond its range decline it."""
         cycles = self.pass_cycles(coef.shape[1])
@@ -173,10 +192,12 @@ class Rows(ABC):
 
         def sweep_chunk(chunk: Chunk) -> tuple[Array, Array, Array | None]:
             try:
-                return kernels.sweep(*chunk.span(), coef, loss, n_outputs, curvature, single, only_output)
+                return kernels.sweep(
+                    *chunk.span(), coef, loss, n_outputs, curvature, single, only_output, epsilon, value_only
+                )
             except FloatingPointError:
                 chunk.rows.refuse_non_finite()
-                if single:
+                if single or not abs(coef).max() < WILD_COEFFICIENT:
                     raise
                 chunk.rows.refuse_overflow()
 
@@ -185,7 +206,9 @@ class Rows(ABC):
             if curvature and (single or not coef[1:].any()):
                 self._check_underflow(sums, curvature, single)
         except FloatingPointError:
-            return self.sweep(coef, loss, n_outputs, curvature, False, only_output)
+            if not single:
+                raise
+            return self.sweep(coef, loss, n_outputs, curvature, False, only_output, epsilon=epsilon)
         return sums
 
     def _check_underflow(self, sums: Sums, curvature: kernels.Curvature, single: bool) -> None:

@@ -1,0 +1,168 @@
+"""Taking steps through rows: in the kernel, or with the threaded pass when batches are large."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from linfast._descent.problem import Problem
+from linfast._kernels import kernels
+from linfast._rows import ArrayRows, Rows
+from linfast._rows.array import CYCLES_PER_CALL
+from linfast._typing import Array
+
+THREADED_BATCH_CYCLES = 5e5
+PATH_POINTS, PATH_VALUES = 10_000, 4_000_000
+
+
+class Steps(NamedTuple):
+    """Step number t, from 1, has the rate `rate / (t + delay)**power` and the preconditioner below."""
+
+    rate: float
+    power: float = 0.0
+    delay: float = 0.0
+    scales: Array | None = None
+    matrix: Array | None = None  # (1 or outputs, width, width)
+
+    def precondition(self, gradient: Array) -> Array:
+        if self.matrix is not None:
+            return (self.matrix @ gradient.T[:, :, None])[:, :, 0].T
+        return gradient if self.scales is None else self.scales[:, None] * gradient
+
+
+class Path:
+    """The iterates. When they outgrow their room, every other one is dropped, now and from then on."""
+
+    def __init__(self, coef: Array, step: int) -> None:
+        self.room = max(4, min(PATH_POINTS, PATH_VALUES // coef.size))
+        self.first, self.stride, self.points = step, 1, [coef]
+        self.last = step, coef
+
+    def steps_until_due(self, step: int) -> int:
+        return self.stride - (step - self.first) % self.stride
+
+    def offer(self, coef: Array, step: int) -> None:
+        self.last = step, coef
+        if (step - self.first) % self.stride == 0:
+            self.points.append(coef)
+            if len(self.points) > self.room:
+                self.points, self.stride = self.points[::2], 2 * self.stride
+
+    def arrays(self) -> tuple[Array, Array]:
+        """The step numbers, and the iterates as (points, width, outputs)."""
+        points = {self.first + self.stride * i: point for i, point in enumerate(self.points)} | dict([self.last])
+        return np.array(list(points)), np.array(list(points.values()))
+
+
+@dataclass
+class Walk:
+    """The iterate, for shifted columns, and the sum of the iterates from step `average_from` on."""
+
+    coef: Array
+    n_steps: int = 0
+    average_from: float = math.inf
+    summed: Array | None = None
+    n_summed: int = 0
+
+    def copy(self) -> "Walk":
+        summed = None if self.summed is None else self.summed.copy()
+        return Walk(self.coef.copy(), self.n_steps, self.average_from, summed, self.n_summed)
+
+    def model(self) -> Array:
+        return self.coef.copy() if self.summed is None else self.summed / self.n_summed
+
+    def count(self, n_steps: int) -> None:
+        self.n_steps += n_steps
+        self.n_summed += n_steps * (self.summed is not None)
+
+    def step(
+        self, problem: Problem, steps: Steps, block: kernels.Block, start: int, stop: int, size: int, mean_weight: float
+    ) -> float:
+        """Through rows [start, stop) in batches of `size`. Returns the sum of the squared slopes."""
+        self.start_summing_if_due()
+        loss, _, epsilon, alpha, _ = problem
+        rate, power, delay, scales, matrix = steps
+        squared_slopes = kernels.descend(
+            block, start, stop, size, self.coef, self.summed, loss, epsilon, alpha, 1 / mean_weight,
+            rate, power, self.n_steps + 1 + delay, scales, matrix,
+        )  # fmt: skip
+        self.count(-((start - stop) // size))
+        return squared_slopes
+
+    def start_summing_if_due(self) -> None:
+        if self.summed is None and self.n_steps + 1 >= self.average_from:
+            self.summed = np.zeros_like(self.coef)
+
+
+class Stepper:
+    def __init__(self, problem: Problem, mean_weight: float, seed: int | None, path: Path | None = None) -> None:
+        """Without a `seed` the rows are taken in order."""
+        self.problem, self.mean_weight, self.seed, self.path = problem, mean_weight, seed, path
+        self._source: ArrayRows | None = None
+
+    def epoch(self, rows: Rows, walk: Walk, steps: Steps, gradient: Array | None = None) -> float:
+        """Visit every row once. `gradient` is the objective's at the iterate, if it is known.
+
+        Returns the sum of the squared slopes that the kernel met.
+        """
+        if (self.problem.batch_size or rows.n_rows) >= rows.n_rows and (gradient is not None or self._is_large(rows)):
+            self._step_on(rows, walk, steps, gradient)
+            return 0.0
+        return sum(self._through(self.in_order(block, walk.n_steps), walk, steps) for block in rows.blocks())
+
+    def _is_large(self, rows: Rows) -> bool:
+        size = min(self.problem.batch_size or rows.n_rows, rows.n_rows)
+        return size * rows.pass_cycles(self.problem.n_outputs) > THREADED_BATCH_CYCLES + 30 * rows.width
+
+    def in_order(self, block: ArrayRows, n_steps: int) -> ArrayRows:
+        if self.seed is None or block.n_rows <= (self.problem.batch_size or block.n_rows):
+            return block
+        if block is not self._source:
+            # Shuffled rows that are stored by column would each cost a cache miss for every column.
+            X = block.X if block.dense is None else np.ascontiguousarray(block.X)
+            picks = np.arange(block.n_rows) if block.picks is None else block.picks.copy()
+            self._source, self._shuffled = block, block.replace(X=X, picks=picks)
+        kernels.shuffle_rows(
+            self._shuffled.block, (self.seed * 0x2545F4914F6CDD1D + n_steps * 0x5851F42D4C957F2D) % 2**64
+        )
+        return self._shuffled
+
+    def _through(self, rows: ArrayRows, walk: Walk, steps: Steps) -> float:
+        problem, size = self.problem, self.problem.batch_size or rows.n_rows
+        if rows.n_rows > 1 and self._is_large(rows):
+            for start in range(0, rows.n_rows, size):
+                self._step_on(rows.subset(np.arange(start, min(start + size, rows.n_rows))), walk, steps)
+            return 0.0
+        start, squared_slopes = 0, 0.0
+        while start < rows.n_rows:
+            n_steps = 1 if rows.n_rows <= size else self._steps_at_once(rows, walk, steps, size)
+            stop = min(start + n_steps * size, rows.n_rows)
+            squared_slopes += walk.step(problem, steps, rows.block, start, stop, size, self.mean_weight)
+            self._offer(rows, walk)
+            start = stop
+        return squared_slopes
+
+    def _steps_at_once(self, rows: Rows, walk: Walk, steps: Steps, size: int) -> int:
+        cycles = size * (200 + 2 * rows.pass_cycles(self.problem.n_outputs))
+        limits = [1 + CYCLES_PER_CALL / (cycles + (0 if steps.matrix is None else steps.matrix.size / 4))]
+        if walk.n_steps + 1 < walk.average_from:
+            limits.append(walk.average_from - 1 - walk.n_steps)
+        if self.path is not None:
+            limits.append(self.path.steps_until_due(walk.n_steps))
+        return int(min(limits))
+
+    def _step_on(self, batch: Rows, walk: Walk, steps: Steps, gradient: Array | None = None) -> None:
+        if gradient is None:
+            gradient = self.problem.evaluate(batch, batch.n_rows * self.mean_weight, walk.coef).gradient
+        walk.start_summing_if_due()
+        with np.errstate(over="ignore", invalid="ignore"):  # the end of the epoch reports a divergence
+            walk.coef -= steps.rate / (walk.n_steps + 1 + steps.delay) ** steps.power * steps.precondition(gradient)
+            if walk.summed is not None:
+                walk.summed += walk.coef
+        walk.count(1)
+        self._offer(batch, walk)
+
+    def _offer(self, rows: Rows, walk: Walk) -> None:
+        if self.path is not None:
+            self.path.offer(rows.unshifted(walk.coef), walk.n_steps)

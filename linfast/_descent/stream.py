@@ -1,0 +1,83 @@
+"""The self-tuning descent for rows that are seen once: partial_fit."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from linfast._descent.problem import Problem
+from linfast._descent.rates import Scaling, affords_matrix
+from linfast._descent.steps import Stepper, Walk
+from linfast._kernels import kernels
+from linfast._rows import ArrayRows
+from linfast._typing import Array
+
+GRAM = kernels.Curvature.GRAM
+REACH = 6  # the rate is this over the rows seen; 1 would be best if the curvature were exact and constant
+SHORTEST_SEGMENT = 32
+GROWTH = 1.1  # of the rows seen, between preconditioners
+
+
+@dataclass
+class Stream:
+    """The iterate follows the rows; the model is its average, with the later steps weighted more."""
+
+    shift: Array
+    coef: Array
+    model: Array
+    curvature: Array | None = None  # summed over the rows seen
+    scaling: Scaling | None = None
+    rescale_at: float = 0  # rows
+
+    def advanced(self, stepper: Stepper, rows: ArrayRows, n_rows_seen: int, n_steps: int) -> tuple["Stream", int]:
+        """The stream after these rows, and the new count of steps. This one is left as it is."""
+        stream, start = Stream(**vars(self)), 0
+        size = stepper.problem.batch_size or rows.n_rows
+        if rows.n_rows > SHORTEST_SEGMENT:
+            rows = stepper.in_order(rows, n_steps)
+        in_order = Stepper(stepper.problem, stepper.mean_weight, None, stepper.path)
+        while start < rows.n_rows:
+            count = min(rows.n_rows - start, size * math.ceil(max(SHORTEST_SEGMENT, (n_rows_seen + start) / 2) / size))
+            segment = rows if count == rows.n_rows else rows.subset(np.arange(start, start + count))
+            start += count
+            n_steps = stream._take(in_order, segment, n_rows_seen + start, n_steps)
+        return stream, n_steps
+
+    def _take(self, stepper: Stepper, rows: ArrayRows, n_seen: int, n_steps: int) -> int:
+        problem = stepper.problem
+        as_matrix = affords_matrix(problem, rows) if self.curvature is None else self.curvature.ndim > 1
+        curvature = problem.curvature(rows, self.model, as_matrix)
+        self.curvature = curvature if self.curvature is None else self.curvature + curvature
+        if self.scaling is None or n_seen >= self.rescale_at or rows.n_rows >= SHORTEST_SEGMENT:
+            hessian, doubt = self.curvature / (n_seen * stepper.mean_weight), (rows.width / n_seen) ** 2
+            self.scaling = Scaling.of(problem, hessian, rows, rows.n_rows * stepper.mean_weight, doubt)
+            self.rescale_at = GROWTH * n_seen
+        size = min(problem.batch_size or rows.n_rows, rows.n_rows)
+        walk = Walk(self.coef.copy(), n_steps, average_from=0 if rows.n_rows > size else math.inf)
+        stepper.epoch(rows, walk, self.scaling.steps(_rate(self.scaling, size, n_seen)))
+        self.coef, self.model = walk.coef, self._blended(walk.model(), rows.n_rows / n_seen)
+        return walk.n_steps
+
+    def _blended(self, iterate: Array, share_of_rows: float) -> Array:
+        return iterate + (1 - share_of_rows) ** 3 * (self.model - iterate)
+
+    def after_row(self, problem: Problem, block: kernels.Block, n_seen: int, mean_weight: float) -> "Stream | None":
+        """`advanced` for one row, straight on the kernels; or None if the preconditioner needs more than that."""
+        scaling = self.scaling
+        if scaling is None or scaling.matrix is None or self.curvature is None or n_seen >= self.rescale_at:
+            return None
+        loss, n_outputs, epsilon, alpha, _ = problem
+        curvature = kernels.sweep(block, 0, 1, 1, self.model, loss, n_outputs, GRAM, False, -1, epsilon, True)[2]
+        coef, rate = self.coef.copy(), _rate(scaling, 1, n_seen)
+        kernels.descend(block, 0, 1, 1, coef, None, loss, epsilon, alpha, 1 / mean_weight, rate, 0, 1, *scaling[:2])
+        return Stream(
+            self.shift, coef, self._blended(coef, 1 / n_seen), self.curvature + curvature, scaling, self.rescale_at
+        )
+
+
+def _rate(scaling: Scaling, batch_size: int, n_seen: int) -> float:
+    rate = scaling.largest_rate(batch_size, math.inf)
+    if scaling.matrix is not None:
+        return min(rate, REACH * batch_size / n_seen)
+    # A diagonal leaves directions of small curvature, which need the rate to fall more slowly.
+    return rate / math.sqrt(1 + rate * n_seen / batch_size / REACH)

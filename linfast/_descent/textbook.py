@@ -1,0 +1,98 @@
+"""Descent on the data as given, with the user's schedule."""
+
+import math
+from typing import NoReturn
+
+import numpy as np
+
+from linfast._descent.problem import DivergenceError, Problem
+from linfast._descent.rates import stable_rate
+from linfast._descent.steps import Stepper, Steps, Walk
+from linfast._rows import Rows
+from linfast._rows.base import Loss
+from linfast._typing import Array
+
+SCHEDULES = ("constant", "invscaling", "optimal", "adaptive")
+BLOWN_UP = 1e8  # times the starting objective
+
+
+def schedule(name: str, eta0: float, power_t: float, problem: Problem) -> Steps:
+    if name != "optimal":
+        return Steps(eta0, power_t if name == "invscaling" else 0.0)
+    # Bottou's start, as in scikit-learn: the first step is about as long as the expected coefficients.
+    return Steps(1 / problem.alpha, 1.0, problem.alpha**-0.75 - 1)
+
+
+def refuse_divergence(stepper: Stepper, rows: Rows, steps: Steps, loss_curve: list[float]) -> NoReturn:
+    for block in rows.blocks():
+        block.refuse_non_finite()
+    first_rate = steps.rate / (1 + steps.delay) ** steps.power
+    stable = min(stable_rate(stepper.problem, rows, stepper.mean_weight), first_rate / 2)
+    error = DivergenceError(
+        f"Gradient descent diverged at a learning rate of {first_rate:.3g}. On these data eta0={stable:.2g} is "
+        'stable with learning_rate="constant". Without eta0, learning_rate="auto" needs no rate and no scaling.'
+    )
+    error.loss_curve = loss_curve
+    raise error
+
+
+class TextbookEpochs:
+    gap = None  # unknown
+
+    def __init__(self, stepper: Stepper, rows: Rows, walk: Walk, steps: Steps, is_adaptive: bool) -> None:
+        self.stepper, self.rows, self.walk = stepper, rows, walk
+        self.steps = self.first_steps = steps
+        self.is_adaptive = is_adaptive
+        problem, self.weight = stepper.problem, stepper.mean_weight * rows.n_rows
+        self.is_full_batch = problem.steps_in(rows.n_rows) == 1
+        self.gradient: Array | None = None
+        self.start = walk.coef.copy()
+        self.values: list[float] = []
+
+    def run(self) -> tuple[Array, float]:
+        """One more epoch's model and its objective."""
+        self.stepper.epoch(self.rows, self.walk, self.steps, self.gradient)
+        shares_pass = self.is_full_batch and self.walk.summed is None
+        point = self.stepper.problem.evaluate(self.rows, self.weight, self.walk.model(), not shares_pass)
+        self.gradient = point.gradient if shares_pass else None
+        self.values.append(point.value)
+        if not point.value < BLOWN_UP * min(self.values) + 1e-300 and not point.value < BLOWN_UP * self._baseline():
+            self._refuse()
+        if point.value == math.inf:
+            self._refuse()
+        return point.coef, point.value
+
+    def slow_down(self) -> bool:
+        """After a stall: whether the schedule has a smaller rate to go on with."""
+        if self.is_adaptive and self.steps.rate > 1e-6 * self.first_steps.rate:
+            self.steps = self.steps._replace(rate=self.steps.rate / 5)
+            return True
+        return False
+
+    def check(self, value: float, has_stalled: bool) -> None:
+        """Refuse a final model that the steps made worse rather than better."""
+        problem = self.stepper.problem
+        if problem.loss == Loss.SQUARED:
+            # On a quadratic, a full step raises the objective only if the rate is beyond the stable range.
+            is_rising = self.is_full_batch and self.steps.power == 0 and self.walk.summed is None
+            if is_rising and len(self.values) > 1 and self.values[-1] > self.values[-2] + 1e-9 * self.values[0]:
+                self._refuse()
+        elif self.steps.power == 1 and not has_stalled:
+            return  # these gradients are bounded, and Bottou's schedule starts by overshooting on purpose
+        if value > (2 if problem.loss == Loss.SQUARED else 10) * self._baseline():
+            self._refuse()
+
+    def _baseline(self) -> float:
+        """The objective at the start or, after a warm start, of the model that is all zeros if that is worse."""
+        starts = [self.start, 0 * self.start] if self.start.any() else [self.start]
+        return max(self.stepper.problem.evaluate(self.rows, self.weight, coef, True).value for coef in starts)
+
+    def _refuse(self) -> NoReturn:
+        refuse_divergence(self.stepper, self.rows, self.first_steps, self.values)
+
+
+def is_sound(walk: Walk, mean_squared_slope: float, mean_squared_target: float) -> bool:
+    """Whether a pass of partial_fit kept its residuals within reach of the targets' size, where that is known."""
+    return mean_squared_slope <= (1e4 * mean_squared_target or math.inf) and math.isfinite(
+        np.vdot(walk.coef, walk.coef)
+    )

@@ -1,0 +1,390 @@
+# Gradient descent on batches of any size: w <- w - rate * M (mean gradient + alpha w).
+#
+# M is the identity (the textbook update), a diagonal or a full matrix. With a preconditioner, no row may carry
+# its own margin past what its loss justifies, so outliers and heavy weights cannot throw the iterate off.
+
+cdef struct Descent:
+    Rows rows
+    Span span
+    Loss loss
+    double epsilon
+    Py_ssize_t n_outputs
+    double weight_unit  # one over the mean weight
+    double alpha
+    const double* scales  # a diagonal M, or the diagonal stand-in for a full one; or NULL
+    const double* matrix  # or NULL; with it, sparse rows are made dense
+    Py_ssize_t n_matrices  # one, or one for each output
+    bint averaging
+    # Columns that are updated in full at every step, a padded vector for each output.
+    Py_ssize_t n_dense
+    Py_ssize_t pitch
+    double* coef
+    double* summed
+    double* decay  # the penalty's pull on each
+    double* dense_scales
+    double* buffers  # MAX_LANES rows
+    double* direction
+    double* gradient
+    # Sparse columns. The coefficients are `shrinkage` times the table, and their sum over the steps is
+    # `sparse_summed` plus `shrinkage_sum` times the table, so a step touches only its rows' non-zeros.
+    Sparse sparse
+    Table table
+    Table sparse_summed
+    double shrinkage
+    double shrinkage_sum
+    double owed_rate  # the rates of the steps whose preconditioned penalty is still to be applied
+    Py_ssize_t owed_rows
+    Py_ssize_t rows_per_settlement
+    # A vector for each output, with a lane for each row.
+    double* slopes
+    double* spare
+    double* batch_slopes
+    double squared_slopes
+
+
+cdef inline vec find_slopes(Descent* job, vec target, vec weight) noexcept nogil:
+    """Replace the margins in `slopes` by weighted slopes. Returns the curvature that limits each row's step."""
+    cdef LossTerms terms
+    cdef vec steepest = splat(0)
+    cdef Py_ssize_t k
+    if job.loss == SOFTMAX:
+        softmax_loss(job.slopes, job.spare, job.n_outputs, LANES, target, weight)
+    else:
+        for k in range(job.n_outputs):
+            terms = pointwise_loss(job.loss, load(job.slopes + k * LANES),
+                                   one_against_rest(target, k) if job.n_outputs > 1 else target, job.epsilon)
+            store(job.slopes + k * LANES, weight * terms.slope)
+            if job.loss == SQUARED or job.loss == HUBER:
+                return weight * terms.curvature
+    for k in range(job.n_outputs):
+        steepest = at_least(steepest, magnitude(load(job.slopes + k * LANES)))
+    return 0.5 * steepest  # a classifier's margin moves by at most 2
+
+
+cdef inline void gather_sparse(Descent* job, Span span, double* leverages) noexcept nogil:
+    cdef Py_ssize_t k
+    fill(job.spare, 0, job.n_outputs * LANES, 0)
+    cdef Sparse sparse = job.sparse  # a copy, so that the job itself can live in registers
+    apply_sparse(GATHER, &sparse, span, job.table, job.spare, LANES)
+    for k in range(job.n_outputs):
+        add_to(job.slopes + k * LANES, job.shrinkage * load(job.spare + k * LANES))
+    if job.scales:
+        apply_sparse(GATHER_SQUARES, &sparse, span, Table(<double*>job.table.scales, 1, 1, NULL), leverages, 1)
+
+
+cdef inline void scatter_sparse(Descent* job, Span span, double* slopes, Py_ssize_t pitch,
+                                double rate) noexcept nogil:
+    """Take the step in the sparse columns. Overwrites the slopes."""
+    cdef double factor = -rate / span.count
+    cdef Sparse sparse = job.sparse
+    if not job.scales:
+        job.shrinkage *= 1 - rate * job.alpha
+        # The sum's two parts cancel more as the shrinkage falls.
+        if not (1e-3 if job.averaging else 1e-100) < fabs(job.shrinkage) < 1e100:
+            settle(job)
+    rescale(slopes, job.n_outputs, span.count, pitch, factor / job.shrinkage)
+    apply_sparse(SCATTER, &sparse, span, job.table, slopes, pitch)
+    if job.averaging:
+        rescale(slopes, job.n_outputs, span.count, pitch, -job.shrinkage_sum)
+        apply_sparse(SCATTER, &sparse, span, job.sparse_summed, slopes, pitch)
+        job.shrinkage_sum += job.shrinkage
+
+
+cdef inline void rescale(double* lines, Py_ssize_t n_lines, Py_ssize_t count, Py_ssize_t pitch,
+                         double factor) noexcept nogil:
+    cdef Py_ssize_t i, k
+    for k in range(n_lines):
+        for i in range(count):
+            lines[k * pitch + i] *= factor
+
+
+cdef inline void settle(Descent* job) noexcept nogil:
+    """Apply what was put off: the sparse columns' shrinkage, and a preconditioned penalty."""
+    cdef Py_ssize_t j, k, step = job.table.step
+    cdef double factor = job.shrinkage, pull = job.owed_rate * job.alpha
+    cdef double* coef
+    for j in range(job.sparse.n_columns):
+        if job.scales:
+            factor = 1 / (1 + pull * job.table.scales[j])
+        for k in range(j * step, j * step + job.n_outputs):
+            if job.averaging:
+                job.sparse_summed.values[k] += job.shrinkage_sum * job.table.values[k]
+            job.table.values[k] *= factor
+    for k in range(job.n_outputs if job.matrix and pull else 0):
+        coef = job.coef + k * job.pitch
+        memcpy(job.gradient, coef, job.pitch * sizeof(double))
+        job.gradient[0] *= not job.rows.intercept
+        precondition(job, k, job.gradient, job.direction)
+        for j in range(job.n_dense):
+            coef[j] -= pull * job.direction[j]
+    job.shrinkage, job.shrinkage_sum, job.owed_rate, job.owed_rows = 1, 0, 0, 0
+
+
+cdef inline const double* precondition(Descent* job, Py_ssize_t output, const double* vector,
+                                       double* out) noexcept nogil:
+    cdef Py_ssize_t i
+    if job.matrix:
+        symmetric_times(job.matrix + (output if job.n_matrices > 1 else 0) * job.n_dense * job.pitch, job.n_dense,
+                        vector, out)
+    elif job.scales:
+        for i in range(job.pitch // LANES):
+            (<vec*>out)[i] = (<const vec*>vector)[i] * (<vec*>job.dense_scales)[i]
+    else:
+        return vector
+    return out
+
+
+cdef inline vec move_dense(Descent* job, Py_ssize_t output, const double* direction, vec length, double rate,
+                           const double* probe) noexcept nogil:
+    """Decay one output's coefficients and step. Returns the probe's partial dot with them between the two."""
+    cdef vec* coef = <vec*>(job.coef + output * job.pitch)
+    cdef const vec* decay = <const vec*>job.decay
+    cdef Py_ssize_t i, n_vectors = job.pitch // LANES
+    cdef vec decayed, probed = splat(0)
+    for i in range(n_vectors):
+        decayed = (1.0 - rate * decay[i]) * coef[i]
+        probed += decayed * (<const vec*>probe)[i]
+        coef[i] = decayed - length * (<const vec*>direction)[i]
+    for i in range(n_vectors if job.averaging else 0):
+        (<vec*>(job.summed + output * job.pitch))[i] += coef[i]
+    return probed
+
+
+cdef inline double* buffer_for(const Descent* job, Py_ssize_t i) noexcept nogil:
+    return job.buffers + (i & 3) * job.pitch
+
+
+cdef inline void load_ahead(Descent* job, Py_ssize_t i) noexcept nogil:
+    load_row(&job.rows, row_at(job.span, min(i, job.span.count - 1)), job.matrix != NULL, buffer_for(job, i))
+
+
+cdef inline void find_dense_margins(Descent* job, Py_ssize_t i) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(job.n_outputs):
+        store(job.slopes + k * LANES,
+              spread_total(partial_dot(buffer_for(job, i), job.coef + k * job.pitch, job.pitch // LANES)))
+
+
+cdef inline double weight_of(const Descent* job, Py_ssize_t row) noexcept nogil:
+    return job.weight_unit * (entry_of(&job.rows.weights, row) if job.rows.weights.values else 1)
+
+
+cdef inline void step_on_row(Descent* job, Py_ssize_t i, double rate) noexcept nogil:
+    """A batch of one, with the same row in every lane. Finds its dense margins in `slopes`, and leaves the next's.
+
+    Each step waits for the one before, so the next margin is found from the coefficients before this step and
+    then corrected. That takes the dot product out of the chain of dependent operations.
+    """
+    cdef Py_ssize_t k, row = row_at(job.span, i), n_vectors = job.pitch // LANES
+    cdef Span span = Span(job.span.first + i, 1, job.span.picks)
+    cdef const double* x = buffer_for(job, i)
+    cdef const double* following = buffer_for(job, i + 1)
+    cdef double leverage = 0
+    cdef double overshoot
+    request_row(&job.rows, job.span, i)
+    load_ahead(job, i + 2)
+    cdef const double* direction = precondition(job, 0, x, job.direction)
+    cdef vec slope, overlap = rate * spread_total(partial_dot(following, direction, n_vectors))
+    if job.sparse.n_columns:
+        gather_sparse(job, span, &leverage)
+        for k in range(job.n_outputs):
+            store(job.slopes + k * LANES, splat(job.slopes[k * LANES]))
+    cdef vec curvature = find_slopes(job, splat(entry_of(&job.rows.targets, row)), splat(weight_of(job, row)))
+    if job.scales:
+        overshoot = rate * (leverage + total(partial_dot(x, direction, n_vectors)))
+        overshoot *= 0.5 * fabs(job.slopes[0]) if job.n_matrices > 1 else lane(curvature, 0)
+        for k in range(1, job.n_matrices):
+            precondition(job, k, x, job.direction + k * job.pitch)
+            overshoot = max(overshoot, rate * total(partial_dot(x, job.direction + k * job.pitch, n_vectors))
+                            * 0.5 * fabs(job.slopes[k * LANES]))
+        if overshoot > 1:
+            rescale(job.slopes, 1, job.n_outputs * LANES, 0, 1 / overshoot)
+    job.squared_slopes += job.slopes[0] * job.slopes[0]
+    for k in range(job.n_outputs):
+        if 0 < k < job.n_matrices:
+            direction = job.direction + k * job.pitch
+            overlap = rate * spread_total(partial_dot(following, direction, n_vectors))
+        slope = load(job.slopes + k * LANES)
+        job.spare[k] = lane(slope, 0)
+        store(job.slopes + k * LANES,
+              spread_total(move_dense(job, k, direction, rate * slope, rate, following)) - slope * overlap)
+    if job.sparse.n_columns:
+        scatter_sparse(job, span, job.spare, 1, rate)
+
+
+cdef inline void add_group(Descent* job, Py_ssize_t first, Py_ssize_t count, double share) noexcept nogil:
+    """Add the dense gradient of up to LANES rows, and leave their slopes. `share` is the rate for each row."""
+    cdef double targets[MAX_LANES]
+    cdef double weights[MAX_LANES]
+    cdef double leverages[MAX_LANES]
+    cdef const double* rows[MAX_LANES]
+    cdef vec vectors[MAX_LANES]
+    cdef vec squares
+    cdef Lookahead idle = Lookahead(<const char*>job.buffers, 0)
+    cdef Py_ssize_t i, j, k, row
+    for i in range(LANES):
+        rows[i], targets[i], weights[i], leverages[i] = job.buffers + i * job.pitch, 0, 0, 0
+    for i in range(count):
+        row = row_at(job.span, first + i)
+        request_row(&job.rows, job.span, first + i)
+        load_row(&job.rows, row, job.matrix != NULL, job.buffers + i * job.pitch)
+        targets[i], weights[i] = entry_of(&job.rows.targets, row), weight_of(job, row)
+    for k in range(job.n_outputs):
+        dot_rows(&rows[0], LANES, job.pitch, NULL, job.coef + k * job.pitch, vectors, &idle)
+        store(job.slopes + k * LANES, totals(vectors, False))
+    if job.sparse.n_columns:
+        gather_sparse(job, Span(job.span.first + first, count, job.span.picks), leverages)
+    cdef vec curvature = find_slopes(job, load(&targets[0]), load(&weights[0]))
+    if job.scales:
+        for i in range(LANES):
+            squares = splat(0)
+            for j in range(job.pitch // LANES):
+                squares += (<const vec*>rows[i])[j] * (<const vec*>rows[i])[j] * (<vec*>job.dense_scales)[j]
+            vectors[i] = squares
+        curvature = at_least(share * curvature * (totals(vectors, False) + load(&leverages[0])), splat(1))
+        for k in range(job.n_outputs):
+            store(job.slopes + k * LANES, load(job.slopes + k * LANES) / curvature)
+    job.squared_slopes += total(load(job.slopes) * load(job.slopes))
+    for k in range(job.n_outputs):
+        for i in range(LANES):
+            vectors[i] = splat(job.slopes[k * LANES + i])
+        add_rows(&rows[0], LANES, job.pitch, NULL, vectors, job.gradient + k * job.pitch, &idle)
+
+
+cdef inline void step_on_batch(Descent* job, Py_ssize_t first, Py_ssize_t count, double rate) noexcept nogil:
+    cdef Py_ssize_t group, k, at, pitch = round_up(count, LANES)
+    fill(job.gradient, 0, job.n_outputs * job.pitch, 0)
+    for group in range(pieces(count, LANES)):
+        at = group * LANES
+        add_group(job, first + at, min(<Py_ssize_t>LANES, count - at), rate / count)
+        for k in range(job.n_outputs if job.sparse.n_columns else 0):
+            store(job.batch_slopes + k * pitch + at, load(job.slopes + k * LANES))
+    for k in range(job.n_outputs):
+        move_dense(job, k, precondition(job, k, job.gradient + k * job.pitch, job.direction), splat(rate / count),
+                   rate, job.decay)
+    if job.sparse.n_columns:
+        scatter_sparse(job, Span(job.span.first + first, count, job.span.picks), job.batch_slopes, pitch, rate)
+
+
+cdef inline void take_steps(Descent* job, Py_ssize_t batch_size, double first_rate, double power,
+                            double time) noexcept nogil:
+    cdef Py_ssize_t step, count
+    cdef double rate = first_rate
+    load_ahead(job, 0)
+    load_ahead(job, 1)
+    find_dense_margins(job, 0)
+    for step in range(pieces(job.span.count, batch_size)):
+        if power == 0.25:
+            rate = first_rate / sqrt(sqrt(time + step))
+        elif power:
+            rate = first_rate / (time + step if power == 1 else pow(time + step, power))
+        count = min(batch_size, job.span.count - step * batch_size)
+        if batch_size == 1:
+            step_on_row(job, step, rate)
+        else:
+            step_on_batch(job, step * batch_size, count, rate)
+        if job.scales:
+            job.owed_rate += rate
+            job.owed_rows += count
+            if job.owed_rows >= job.rows_per_settlement or (job.matrix and job.owed_rate > 0.2):
+                settle(job)
+                find_dense_margins(job, step + 1)
+    settle(job)
+
+
+cdef double run_descent(Descent job, Py_ssize_t batch_size, double rate, double power, double time) noexcept nogil:
+    """Restating what a branch has just tested lets the compiler make a copy of the loop without those options."""
+    if batch_size > 1 or job.n_outputs > 1:
+        take_steps(&job, batch_size, rate, power, time)
+        return job.squared_slopes
+    job.n_outputs, job.table.depth, job.n_matrices = 1, 1, 1
+    if job.scales or job.averaging:
+        take_steps(&job, 1, rate, power, time)
+        return job.squared_slopes
+    job.scales, job.matrix, job.averaging = NULL, NULL, False
+    if job.sparse.n_columns:
+        take_steps(&job, 1, rate, power, time)
+    else:
+        job.rows.sparse.n_columns = 0
+        take_steps(&job, 1, rate, power, time)
+    return job.squared_slopes
+
+
+cdef void transfer(double* array, Py_ssize_t n_dense, double* vectors, Py_ssize_t pitch, Table table,
+                   Py_ssize_t n_sparse, bint back) noexcept nogil:
+    """Copy a (width, outputs) array to the job's vectors and table, or back. One output's table is the array."""
+    cdef Py_ssize_t j, k, depth = table.depth
+    cdef double* own
+    for j in range(n_dense + (n_sparse if depth > 1 else 0)):
+        for k in range(depth):
+            own = vectors + k * pitch + j if j < n_dense else table.values + (j - n_dense) * table.step + k
+            if back:
+                array[j * depth + k] = own[0]
+            else:
+                own[0] = array[j * depth + k]
+
+
+def descend(Block block, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t batch_size, cnp.ndarray coef,
+            cnp.ndarray summed, Loss loss, double epsilon, double alpha, double weight_unit, double rate,
+            double power, double time, cnp.ndarray scales, cnp.ndarray matrix):
+    """Step through rows [start, stop), the first step at rate / time**power, changing `coef` in place.
+
+    Each iterate is added to `summed`, unless that is None. Returns the sum of the first output's squared slopes.
+    """
+    cdef Descent job
+    cdef const Rows* rows = &block.rows
+    cdef Py_ssize_t i, j, depth = coef.shape[1], width = rows.width, used = 0
+    if not (0 <= start < stop <= rows.count and batch_size > 0 and rows.targets.values
+            and not rows.expansion.n_terms and (matrix is None or scales is not None)):
+        raise ValueError("Descent needs a range of rows with targets, and a batch size above zero.")
+    memset(&job, 0, sizeof(job))
+    job.n_matrices = 0 if matrix is None else 1 if matrix.shape[0] == 1 else depth
+    cdef double* given_coef = doubles(coef, width * depth)
+    cdef double* given_sum = doubles(summed, width * depth)
+    cdef const double* given_matrix = doubles(matrix, job.n_matrices * width * width)
+    job.rows, job.span, job.n_outputs = block.rows, Span(start, stop - start, rows.picks), depth
+    job.loss, job.epsilon, job.alpha, job.weight_unit = loss, epsilon, alpha, weight_unit
+    job.scales, job.averaging, job.shrinkage = doubles(scales, width), summed is not None, 1
+    job.n_dense, job.rows_per_settlement = width, 32
+    if not given_matrix:
+        job.n_dense, job.sparse = rows.n_lines, rows.sparse
+        job.rows_per_settlement = 1 + job.sparse.n_columns // 16
+    job.pitch = round_up(max(1, job.n_dense), LANES)
+    batch_size = min(batch_size, max(2, stop - start))
+    cdef Py_ssize_t vectors = depth * job.pitch, step = table_step(depth), n_sparse = job.sparse.n_columns
+    cdef Py_ssize_t[12] sizes = [vectors, vectors, vectors, job.pitch, job.pitch, vectors, MAX_LANES * job.pitch,
+                                 depth * LANES, depth * LANES, depth * (batch_size + LANES) if n_sparse else 0,
+                                 2 * n_sparse * step if depth > 1 else 0, job.n_matrices * width * job.pitch]
+    cdef Py_ssize_t[12] at
+    for i in range(12):
+        at[i] = reserve(&used, sizes[i])
+    cdef Scratch scratch = Scratch(used, 1)
+    cdef double* base = scratch.start
+    memset(base, 0, used * sizeof(double))
+    job.coef, job.summed, job.gradient, job.decay = base + at[0], base + at[1], base + at[2], base + at[3]
+    job.dense_scales, job.direction, job.buffers = base + at[4], base + at[5], base + at[6]
+    job.slopes, job.spare, job.batch_slopes = base + at[7], base + at[8], base + at[9]
+    job.table = job.sparse_summed = Table(given_coef + job.n_dense, depth, step, NULL)
+    if job.scales:
+        job.table.scales = job.sparse_summed.scales = job.scales + job.n_dense
+    if depth > 1:
+        job.table.values, job.sparse_summed.values = base + at[10], base + at[10] + n_sparse * step
+    elif job.averaging:
+        job.sparse_summed.values = given_sum + job.n_dense
+    with nogil:
+        for j in range(job.n_dense):
+            job.dense_scales[j] = job.scales[j] if job.scales else 1
+            job.decay[j] = 0 if given_matrix or j < rows.intercept else alpha * job.dense_scales[j]
+        for j in range(job.n_matrices * width):
+            job.matrix = base + at[11]
+            memcpy(base + at[11] + j * job.pitch, given_matrix + j * width, width * sizeof(double))
+        for i in range(MAX_LANES):
+            job.buffers[i * job.pitch] = rows.intercept
+        transfer(given_coef, job.n_dense, job.coef, job.pitch, job.table, n_sparse, False)
+        if job.averaging:
+            transfer(given_sum, job.n_dense, job.summed, job.pitch, job.sparse_summed, n_sparse, False)
+        job.squared_slopes = run_descent(job, batch_size, rate, power, time)
+        transfer(given_coef, job.n_dense, job.coef, job.pitch, job.table, n_sparse, True)
+        if job.averaging:
+            transfer(given_sum, job.n_dense, job.summed, job.pitch, job.sparse_summed, n_sparse, True)
+    return job.squared_slopes

@@ -1,0 +1,117 @@
+# Single rows, for descent: each is copied to a padded float64 vector, and requested well before its turn.
+
+cdef enum:
+    ROWS_AHEAD = 12
+    MOST_LINES_AHEAD = 48  # of one row; the CPU follows longer rows by itself
+
+
+cdef inline void request(const char* start, Py_ssize_t n_bytes) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(min(n_bytes // CACHE_LINE + 1, <Py_ssize_t>MOST_LINES_AHEAD)):
+        prefetch(start + i * CACHE_LINE)
+    prefetch(start + n_bytes - 1)
+
+
+cdef inline const char* address_of(const Dense* dense, Py_ssize_t row) noexcept nogil:
+    return <const char*>dense.values + row * dense.row_step * dense.item_bytes
+
+
+cdef inline void request_row(const Rows* rows, Span span, Py_ssize_t i) noexcept nogil:
+    """Prefetch the span's row ROWS_AHEAD after row i."""
+    cdef const Sparse* sparse = &rows.sparse
+    cdef Py_ssize_t start, count, row = row_at(span, min(i + ROWS_AHEAD, span.count - 1))
+    cdef Py_ssize_t index_bytes = 8 if sparse.long_indices else 4, value_bytes = 4 if sparse.single else 8
+    prefetch(address_of(&rows.targets, row))
+    if rows.weights.values:
+        prefetch(address_of(&rows.weights, row))
+    if rows.dense.values and rows.dense.column_step == 1:
+        request(address_of(&rows.dense, row), rows.dense.n_columns * rows.dense.item_bytes)
+    if sparse.n_columns:
+        prefetch(<const char*>sparse.starts + row * index_bytes)
+        row = row_at(span, min(i + ROWS_AHEAD // 4, span.count - 1))
+        start = index_at(sparse, sparse.starts, row)
+        count = index_at(sparse, sparse.starts, row + 1) - start
+        request(<const char*>sparse.values + start * value_bytes, count * value_bytes)
+        request(<const char*>sparse.columns + start * index_bytes, count * index_bytes)
+
+
+cdef inline double entry_of(const Dense* dense, Py_ssize_t row) noexcept nogil:
+    """The first column's value."""
+    cdef const char* address = address_of(dense, row)
+    if dense.dtype == cnp.NPY_DOUBLE:
+        return (<const double*>address)[0]
+    if dense.dtype == cnp.NPY_UINT8:
+        return (<const uint8_t*>address)[0]
+    return (<const float*>address)[0] if dense.dtype == cnp.NPY_FLOAT else (<const int32_t*>address)[0]
+
+
+cdef inline void copy_row(const real* row, const Dense* dense, const double* shift, double* out) noexcept nogil:
+    cdef Py_ssize_t block, j, n_columns = dense.n_columns
+    if dense.column_step == 1 and n_columns >= LANES:
+        for block in range(pieces(n_columns, LANES)):
+            j = min(block * LANES, n_columns - LANES)
+            store(out + j, shifted(row, shift, j))
+    else:
+        for j in range(n_columns):
+            out[j] = row[j * dense.column_step] - (shift[j] if shift else 0)
+
+
+cdef inline void load_row(const Rows* rows, Py_ssize_t row, bint with_sparse, double* out) noexcept nogil:
+    """Write the shifted dense columns after the intercept's place, and the sparse ones too if asked."""
+    cdef const Sparse* sparse = &rows.sparse
+    cdef Py_ssize_t i
+    if rows.dense.dtype == cnp.NPY_DOUBLE:
+        copy_row(<const double*>address_of(&rows.dense, row), &rows.dense, rows.shift, out + rows.intercept)
+    else:
+        copy_row(<const float*>address_of(&rows.dense, row), &rows.dense, rows.shift, out + rows.intercept)
+    if with_sparse and sparse.n_columns:
+        fill(out, rows.n_lines, rows.width, 0)
+        for i in range(index_at(sparse, sparse.starts, row), index_at(sparse, sparse.starts, row + 1)):
+            out[rows.n_lines + index_at(sparse, sparse.columns, i)] += value_at(sparse, i)
+
+
+cdef inline vec partial_dot(const double* a, const double* b, Py_ssize_t n_vectors) noexcept nogil:
+    """A vector whose lanes add up to the dot product."""
+    cdef vec even = splat(0), odd = splat(0)
+    cdef Py_ssize_t i
+    for i in range(n_vectors // 2):
+        even += (<const vec*>a)[2 * i] * (<const vec*>b)[2 * i]
+        odd += (<const vec*>a)[2 * i + 1] * (<const vec*>b)[2 * i + 1]
+    if n_vectors % 2:
+        even += (<const vec*>a)[n_vectors - 1] * (<const vec*>b)[n_vectors - 1]
+    return even + odd
+
+
+cdef inline void symmetric_times(const double* matrix, Py_ssize_t size, const double* vector,
+                                 double* out) noexcept nogil:
+    """out = matrix @ vector, where the matrix's rows are padded to whole vectors."""
+    cdef Py_ssize_t block, j, pitch = round_up(size, LANES)
+    cdef const double* entries
+    cdef vec a, b, c, d
+    for block in range(pitch // LANES):
+        entries = matrix + block * LANES
+        a, b, c, d = splat(0), splat(0), splat(0), splat(0)
+        for j in range(0, size - 3, 4):
+            a += vector[j] * load(entries + j * pitch)
+            b += vector[j + 1] * load(entries + (j + 1) * pitch)
+            c += vector[j + 2] * load(entries + (j + 2) * pitch)
+            d += vector[j + 3] * load(entries + (j + 3) * pitch)
+        for j in range(size & ~3, size):
+            a += vector[j] * load(entries + j * pitch)
+        store(out + block * LANES, (a + b) + (c + d))
+
+
+def shuffle_rows(Block block, unsigned long long seed):
+    """Permute the block's row numbers in place, by Fisher and Yates with the SplitMix64 generator."""
+    cdef Py_ssize_t* picks = <Py_ssize_t*>block.rows.picks
+    cdef Py_ssize_t i, j, count = block.rows.count
+    cdef unsigned long long mixed
+    if not picks:
+        raise ValueError("Only a block with its own row numbers can be shuffled.")
+    with nogil:
+        for i in range(1, count):
+            seed += 0x9E3779B97F4A7C15ULL
+            mixed = (seed ^ (seed >> 30)) * 0xBF58476D1CE4E5B9ULL
+            mixed = (mixed ^ (mixed >> 27)) * 0x94D049BB133111EBULL
+            j = min(i, <Py_ssize_t>(<int64_t>(mixed >> 11) * 1.1102230246251565e-16 * (i + 1)))
+            picks[i], picks[j] = picks[j], picks[i]

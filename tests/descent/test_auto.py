@@ -1,0 +1,191 @@
+"""The default schedule converges with no scaler and no tuning."""
+
+import pickle
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import minimize
+from sklearn.datasets import load_iris
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import hinge_loss, log_loss
+from sklearn.svm import SVC
+
+from benchmarks.workloads import flights
+from linfast import LogisticRegression, Ridge, SGDClassifier, SGDRegressor
+from tests.helpers import assert_fit, labels_for, table, targets_for
+
+BATCH_SIZES = [1, 7, 256, 20_000, None]
+
+
+def objective(model, X, y, alpha=1e-4):
+    loss = (
+        log_loss(y, model.predict_proba(X)) if hasattr(model, "classes_") else np.mean((model.predict(X) - y) ** 2) / 2
+    )
+    return loss + alpha / 2 * np.sum(model.coef_**2)
+
+
+def assert_within(share, cls, X, y, batch_sizes=BATCH_SIZES):
+    strength = 1e-4 * len(y)
+    optimum = objective(
+        (Ridge(strength) if cls is SGDRegressor else LogisticRegression(C=1 / strength)).fit(X, y), X, y
+    )
+    for batch_size in batch_sizes:
+        model = cls(batch_size=batch_size, random_state=0).fit(X, y)
+        assert model.loss_curve_[-1] == pytest.approx(objective(model, X, y))
+        assert model.loss_curve_[-1] <= (1 + share) * optimum, batch_size
+
+
+@pytest.mark.parametrize("cls", [SGDRegressor, SGDClassifier])
+def test_flights(cls):
+    assert_within(0.01, cls, *flights(classify=cls is SGDClassifier))
+
+
+@pytest.mark.parametrize("cls", [SGDRegressor, SGDClassifier])
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_telecom(telecom, cls, form):
+    X = telecom.drop(columns=["State", "Churn"]).replace({"Yes": 1, "No": 0}).to_numpy(float)
+    assert_within(0.01, cls, form(X), telecom["Churn"].to_numpy(int))
+
+
+def test_nearly_separable_softmax():
+    assert_within(0.01, SGDClassifier, *load_iris(return_X_y=True))
+
+
+@pytest.mark.parametrize("cls", [SGDRegressor, SGDClassifier])
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_too_wide_for_a_full_preconditioner(rng, cls, form):
+    Z = table(rng, 6000, 300, 0.05)
+    y = targets_for(rng, Z) if cls is SGDRegressor else labels_for(rng, Z, 3)
+    assert_within(0.01, cls, form(Z * 10.0 ** rng.uniform(-1, 4, 300)), y, [1, 3])
+
+
+def test_heavy_tails_and_rare_flags(rng):
+    X = np.c_[rng.standard_t(1.2, (20_000, 3)), rng.uniform(size=(20_000, 3)) < 3e-4]
+    assert_within(0.01, SGDRegressor, X, targets_for(rng, X))
+
+
+@pytest.mark.parametrize("batch_size", [1, 64, None])
+def test_huber_and_hinge(rng, batch_size):
+    X = table(rng, 2000, 4)
+    y, labels, scales = 100 * targets_for(rng, X), labels_for(rng, X), np.array([1, 10, 100, 1000])
+
+    def huber(coef):
+        sizes = abs(X @ coef[1:] + coef[0] - y)
+        return np.where(sizes < 5, sizes**2 / 2, 5 * (sizes - 2.5)).mean()
+
+    model = SGDRegressor("huber", epsilon=5, alpha=0, batch_size=batch_size, random_state=0).fit(X * scales, y)
+    assert huber(np.r_[model.intercept_, model.coef_ * scales]) < 1.01 * minimize(huber, np.zeros(5)).fun
+    ours = SGDClassifier("hinge", alpha=0, batch_size=batch_size, random_state=0).fit(X * scales, labels)
+    best = hinge_loss(labels, SVC(kernel="linear").fit(X, labels).decision_function(X))
+    assert hinge_loss(labels, ours.decision_function(X * scales)) < 1.01 * best
+    assert not hasattr(ours, "predict_proba")
+
+
+@pytest.mark.parametrize("unit", [1, 1000])
+def test_percentages(hard_cases, rng, unit):
+    X, y = hard_cases.sgd_on_percentages(rng)
+    assert SGDRegressor(random_state=0).fit(X, y / unit).score(X, y / unit) > 0.999
+
+
+def test_survey_weights(hard_cases, rng):
+    X, y, weights = hard_cases.sgd_with_survey_weights(rng)
+    assert_allclose(SGDRegressor(random_state=0).fit(X, y, sample_weight=weights).coef_, [1, 2, 3], rtol=1e-3)
+
+
+@pytest.mark.parametrize("size", [1, 200])
+@pytest.mark.parametrize("batch_size", [1, 32, None])
+@pytest.mark.parametrize("offset", [0, 1000])
+def test_one_streamed_pass(hard_cases, rng, size, batch_size, offset):
+    X, y = hard_cases.one_streamed_pass(rng)
+    X, model = X * [1, 1 + offset, 1, 1, 1] + offset, SGDClassifier(batch_size=batch_size, random_state=0)
+    for start in range(0, 4000, size):
+        model.partial_fit(X[start : start + size], y[start : start + size], classes=[False, True])
+    assert log_loss(y, model.predict_proba(X)) < 1.03 * log_loss(y, LogisticRegression().fit(X, y).predict_proba(X))
+
+
+@pytest.mark.parametrize("settings", [{}, {"eta0": 0.01, "average": True}])
+@pytest.mark.parametrize("size", [1, 50])
+def test_partial_fit_resumes_exactly_after_pickling(rng, settings, size):
+    X = table(rng, 400, 5)
+    y = targets_for(rng, X)
+    model = SGDRegressor(**settings).fit(X[:200], y[:200]).partial_fit(X[200:250], y[200:250])
+    twins = [model, pickle.loads(pickle.dumps(model))]
+    for start in range(250, 400, size):
+        for twin in twins:
+            twin.partial_fit(X[start : start + size], y[start : start + size])
+    assert_fit(*twins, 0)
+    assert model.score(X, y) > 0.97 * Ridge().fit(X, y).score(X, y)
+
+
+def test_one_row_calls_match_the_general_path(rng):
+    X = table(rng, 300, 4)
+    y = labels_for(rng, X, 3)
+    fast, general = SGDClassifier(), SGDClassifier()
+    for i in range(300):
+        fast.partial_fit(X[i : i + 1], y[i : i + 1], classes=[0, 1, 2])
+        general.partial_fit(X[i : i + 1].tolist(), y[i : i + 1], classes=[0, 1, 2])
+    assert_fit(fast, general, 1e-10)
+
+
+def test_random_state(rng):
+    X = table(rng, 300, 4)
+    y = targets_for(rng, X)
+    first, again, other = (SGDRegressor(random_state=seed).fit(X, y).coef_ for seed in (1, 1, 2))
+    assert_array_equal(first, again)
+    assert (first != other).all()
+
+
+def test_early_stopping_keeps_the_best_epoch(rng):
+    X, y = rng.normal(size=(60, 40)), rng.normal(size=60)
+    settings = {"learning_rate": "constant", "early_stopping": True, "validation_fraction": 0.3, "random_state": 0}
+    model = SGDRegressor(**settings).fit(X, y)
+    best = np.argmin(model.validation_loss_curve_)
+    assert best + 1 < model.n_iter_ == len(model.loss_curve_)
+    assert_fit(model, SGDRegressor(**settings, max_iter=best + 1, tol=None).fit(X, y), 0)
+
+
+def test_starting_points(rng):
+    X = table(rng, 200, 3)
+    y = targets_for(rng, X)
+    settings = {"learning_rate": "constant", "shuffle": False, "tol": None}
+    model = SGDRegressor(**settings, max_iter=1, warm_start=True).fit(X, y)
+    given = SGDRegressor(**settings, max_iter=1).fit(X, y, model.coef_, model.intercept_)
+    assert_fit(given, SGDRegressor(**settings, max_iter=2).fit(X, y), 1e-14)
+    assert_fit(model.fit(X, y), given, 0)
+    with pytest.raises(ValueError, match="coef_init must be finite and have the shape"):
+        model.fit(X, y, coef_init=[1, 2])
+
+
+def test_class_weight(rng):
+    X = table(rng, 3000, 3)
+    y = labels_for(rng, X)
+    expected = LogisticRegression(C=np.inf, class_weight={0: 6}).fit(X, y)
+    assert_fit(SGDClassifier(alpha=0, class_weight={0: 6}, tol=1e-6, random_state=0).fit(X, y), expected, 0.01)
+
+
+def test_progress_bar_and_warning(rng, capsys):
+    X = table(rng, 100, 3)
+    with pytest.warns(ConvergenceWarning, match="max_iter=2"):
+        SGDRegressor(eta0=1e-4, max_iter=2, verbose=1).fit(X, targets_for(rng, X))
+    assert "2/2" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda X, y: SGDClassifier().partial_fit(X, y), "needs classes"),
+        (lambda X, y: SGDClassifier().partial_fit(X, y, classes=[0, 5]), r"labels \[1\]"),
+        (lambda X, y: SGDClassifier().fit(X, y).partial_fit(X, y, classes=[0, 1, 2]), "not the same"),
+        (lambda X, y: SGDClassifier("perceptron").fit(X, y), "loss must be"),
+        (lambda X, y: SGDRegressor(batch_size=0).fit(X, y), "batch_size"),
+        (lambda X, y: SGDRegressor(penalty="elasticnet").fit(X, y), "no L1"),
+        (lambda X, y: SGDRegressor(learning_rate="optimal", eta0=0.1).fit(X, y), "eta0 must be left out"),
+        (lambda X, y: SGDRegressor(eta0=0.1).fit(X + np.nan, y), "NaN at row 0"),
+    ],
+)
+def test_bad_calls(rng, call, message):
+    X = table(rng, 40, 2)
+    with pytest.raises(ValueError, match=message):
+        call(X, labels_for(rng, X))
