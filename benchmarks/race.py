@@ -29,6 +29,7 @@ class Race:
     best: Callable[..., Any] | None  # gives the result to measure gaps from; None takes linfast's own
     target: float = 2.0
     allowed_gap: float = 1e-6
+    calls: int = 1  # in each run, for calls too short to time one by one
 
 
 class Attempt(NamedTuple):

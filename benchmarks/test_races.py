@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass
 from importlib.util import find_spec
 
+import numpy as np
 import pytest
 
 from benchmarks.race import Attempt, Data, Entry, Ladder, Race, Runner
@@ -21,7 +22,7 @@ class Standing:
     fastest_peer: float = math.inf
 
     def gap(self, attempt: Attempt) -> float:
-        return (attempt.loss - self.best_loss) / abs(self.best_loss)
+        return (attempt.loss - self.best_loss) / (abs(self.best_loss) or 1)
 
 
 class Clock:
@@ -43,6 +44,10 @@ def standing_in(name: str) -> Standing:
         attempt = runner.attempt(0)
     assert isinstance(attempt, Attempt), attempt
     return Standing(data, attempt.loss)
+
+
+def _size_of(X: object) -> int | None:
+    return X.nbytes if isinstance(X, np.ndarray) else None
 
 
 def climb(race: Race, ladder: Ladder, standing: Standing, patience: float) -> tuple[int, Attempt] | str:
@@ -68,7 +73,10 @@ def test_race(benchmark, name, library):
     race, benchmark.group = RACES[name], name
     if find_spec(library) is None:
         pytest.skip(f"{library} is not installed")
-    standing, finishers, failure = standing_in(name), [], ""
+    try:
+        standing, finishers, failure = standing_in(name), [], ""
+    except FileNotFoundError as error:
+        pytest.skip(str(error))
     for ladder in race.entries[library](standing.data):
         reached = climb(race, ladder, standing, standing.fastest_peer)
         if isinstance(reached, str):
@@ -101,5 +109,7 @@ def test_race(benchmark, name, library):
         gap=standing.gap(attempt),
         extra_bytes=extra_bytes,
         target=race.target,
+        calls=race.calls,
+        data_bytes=_size_of(standing.data[0]),
     )
     assert library != "linfast" or not misses, f"linfast's gap is {standing.gap(attempt):.1e}"

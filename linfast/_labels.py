@@ -121,10 +121,10 @@ def class_totals(codes: Array, n_classes: int, weights: Array | None) -> Array:
     return totals
 
 
-def require_two_classes(classes: Array, totals: Array) -> None:
+def require_two_classes(classes: Array, totals: Array, subject: str = "") -> None:
     if np.count_nonzero(totals) < 2:
         found = f"only one class: {classes.tolist()[totals.argmax()]!r}" if totals.any() else "none"
-        where = "y has" if len(classes) < 2 else "the rows with a weight above zero have"
+        where = subject or ("y has" if len(classes) < 2 else "the rows with a weight above zero have")
         raise ValueError(f"A classifier needs at least 2 classes, but {where} {found}.")
 
 

@@ -332,7 +332,8 @@ class RidgeClassifier(LinearClassifier, LeastSquares):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to labels of any type."""
         self._check_parameters()
-        rows, classes, _ = classification_rows(self, X, y, sample_weight, as_signs=True)
+        data = classification_rows(self, X, y, sample_weight)
+        rows, classes = data.with_signs(), data.classes
         fit, _ = self._solve(rows)
         warn_unless_converged(fit.report)
         coef, intercept = split_coef(fit.coef, rows.intercept)

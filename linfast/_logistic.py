@@ -13,7 +13,7 @@ from linfast._inference.likelihoods import NOT_THE_FIT, Likelihood, logistic_lik
 from linfast._objective import Objective
 from linfast._penalty import Penalty
 from linfast._rows import Rows
-from linfast._solvers.logistic import Fit, solve_logistic
+from linfast._solvers.logistic import Fit, Settings, solve_logistic
 from linfast._threads import quiet_blas
 from linfast._training import Labelled, classification_rows
 from linfast._typing import Array
@@ -54,20 +54,15 @@ class LogisticModel(ProbabilisticClassifier):
         parameters.check_seed(self.random_state)
         parameters.check_n_jobs(self.n_jobs)
 
-    def _solve(self, data: Labelled, C: float, start: Array | None) -> Fit:
+    def _settings(self) -> Settings:
+        seed = 0 if self.random_state is None else parameters.seed_from(self.random_state)
+        return Settings(self.tol, self.max_iter, seed, SOLVERS[self.solver], bool(self.verbose))
+
+    def _solve(self, data: Labelled, C: float, start: Array | None, settings: Settings) -> Fit:
         rows = data.rows
         penalty = Penalty.of(1 / C, rows.width, rows.intercept, self.tikhonov)
         with quiet_blas(rows.width * (len(data.classes) - 1)):
-            return solve_logistic(
-                Objective(rows, len(data.classes), penalty),
-                data.totals,
-                start,
-                self.tol,
-                self.max_iter,
-                seed=0 if self.random_state is None else parameters.seed_from(self.random_state),
-                exact=SOLVERS[self.solver],
-                verbose=bool(self.verbose),
-            )
+            return solve_logistic(Objective(rows, len(data.classes), penalty), data.totals, start, settings)
 
     def _record_fit(self, data: Labelled, fit: Fit, **fitted: Any) -> None:
         if fit.separating:
@@ -176,7 +171,9 @@ class LogisticRegression(Inference, LogisticModel):
         """Fit to labels of any type. A weight of 2 is the same as the row twice."""
         self._check_parameters()
         data = classification_rows(self, X, y, sample_weight)
-        self._record_fit(data, self._solve(data, self.C if self.penalty else np.inf, self._start(data)))
+        self._record_fit(
+            data, self._solve(data, self.C if self.penalty else np.inf, self._start(data), self._settings())
+        )
         return self
 
     def _start(self, data: Labelled) -> Array | None:
@@ -194,7 +191,7 @@ class LogisticRegression(Inference, LogisticModel):
             raise ValueError("The fit did not converge, or its classes are separated, so it has no valid summary.")
 
     def _inference_rows(self, X: Any, y: Any, sample_weight: Any) -> Any:
-        rows, classes, _ = classification_rows(self, X, y, sample_weight, continues=True)
+        rows, classes, *_ = classification_rows(self, X, y, sample_weight, continues=True)
         if not np.array_equal(classes, self.classes_):
             raise ValueError(NOT_THE_FIT)
         return rows

@@ -18,6 +18,12 @@ class Moments(NamedTuple):
     gram: Array
     single: bool  # the Gram may have only float32's accuracy, which is enough to precondition
 
+    def plus(self, other: "Moments") -> "Moments":
+        """Of both sets of rows, which must have the same shifts."""
+        return self._replace(
+            values=self.values + other.values, gradient=self.gradient + other.gradient, gram=self.gram + other.gram
+        )
+
     @classmethod
     def of(cls, rows: Rows, single: bool = False) -> "Moments":
         origin = np.zeros((rows.width, len(rows.target_shift)))

@@ -6,7 +6,7 @@ import numpy as np
 
 from linfast._kernels import kernels
 from linfast._penalty import Penalty
-from linfast._rows import Rows
+from linfast._rows import Rows, Sums
 from linfast._rows.base import Curvature, Loss
 from linfast._typing import Array
 
@@ -28,10 +28,13 @@ class Objective:
     def evaluate(
         self, coef: Array, curvature: kernels.Curvature = Curvature.NO_CURVATURE, single: bool = False
     ) -> Point:
-        values, gradient, second_order = self.rows.sweep(coef, self.loss, self.n_outputs, curvature, single)
+        return self.point(coef, self.rows.sweep(coef, self.loss, self.n_outputs, curvature, single))
+
+    def point(self, coef: Array, sums: Sums) -> Point:
+        """Add the penalty to the rows' sums."""
         pull = self.penalty.times(coef)
-        gradient += pull
-        return Point(coef, values.item() + float(np.vdot(coef, pull)) / 2, gradient, second_order)
+        value = sums.values.item() + float(np.vdot(coef, pull)) / 2
+        return Point(coef, value, np.add(pull, sums.gradient, out=pull), sums.curvature)
 
     def curvature_times(self, coef: Array, directions: Array) -> Array:
         """The rows' Hessian at `coef` times directions, which are groups of `n_outputs` columns."""

@@ -84,7 +84,8 @@ class PolynomialRegression(Inference, MultiOutputMixin, LinearRegressor):
         start, conversion = 1 - rows.intercept, _finite_conversion(basis)
         with quiet_blas(rows.width):
             moments = Moments.of(rows, prefers_single(rows))
-            fit = fit_directly(rows, moments, self._penalty(conversion), metric=conversion[1:, start:])
+            unit, metric = self._unit_penalty(conversion)
+            fit = fit_directly(rows, moments, unit.scaled(self.alpha), metric)
             coef, intercept = split_coef(conversion[start:, start:] @ fit.coef, rows.intercept)
         self._record(
             len(basis.recurrence),
@@ -107,9 +108,10 @@ class PolynomialRegression(Inference, MultiOutputMixin, LinearRegressor):
         require_memory(6 * 8 * min(n_terms, 10**100) ** 2, job)
         return Basis.fitted_to(rows.typical_values(BASIS_SAMPLE), degree, bool(self.interaction_only), rows.intercept)
 
-    def _penalty(self, conversion: Matrix) -> Penalty:
+    def _unit_penalty(self, conversion: Matrix) -> tuple[Penalty, Matrix]:
+        """The penalty at an alpha of 1, and its operator: from coefficients of terms to slopes of monomials."""
         operator = conversion[1:, 1 - self.fit_intercept :]
-        return Penalty(self.alpha, (operator * operator).sum(axis=0), operator)
+        return Penalty(1.0, (operator * operator).sum(axis=0), operator), operator
 
     @property
     def powers_(self) -> Array:

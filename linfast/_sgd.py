@@ -216,7 +216,7 @@ class SGDClassifier(ProbabilisticClassifier, DescentModel):
     def fit(self, X: Any, y: Any, coef_init: Any = None, intercept_init: Any = None, sample_weight: Any = None) -> Self:
         """Run epochs from the given coefficients, or from scratch."""
         self._check_parameters()
-        rows, classes, _ = classification_rows(self, X, y, sample_weight)
+        rows, classes, *_ = classification_rows(self, X, y, sample_weight)
         n_outputs = _count_outputs(classes)
         self._fit(rows, n_outputs, self._start(rows, n_outputs, coef_init, intercept_init), classes_=classes)
         return self

@@ -15,6 +15,7 @@ from linfast._labels import (
     weigh_classes,
 )
 from linfast._rows import ArrayRows
+from linfast._selection.folds import Folds, folds_of, split_indices
 from linfast._typing import Array
 from linfast._validation import as_features, as_single_column, as_targets, as_weights, require_targets
 
@@ -23,6 +24,20 @@ class Labelled(NamedTuple):
     rows: ArrayRows
     classes: Array
     totals: Array  # each class's weight
+    sample_weight: Array | None  # without the class weights
+
+    def with_signs(self) -> ArrayRows:
+        """The rows with a target of ±1 for each class, or just for the second of two."""
+        assert self.rows.targets is not None
+        table = (2 * np.eye(len(self.classes), dtype=np.float32) - 1)[:, int(len(self.classes) == 2) :]
+        means = self.totals @ table / self.totals.sum()
+        return self.rows.replace(
+            targets=table.take(self.rows.targets, axis=0), target_shift=means * self.rows.intercept
+        )
+
+    def for_scoring(self, rows: Any) -> ArrayRows:
+        """Some of these rows, weighted as a score should be."""
+        return rows.replace(weights=self.sample_weight)
 
 
 def _read(model: Any, X: Any, y: Any, continues: bool) -> tuple[Any, Array | None]:
@@ -61,9 +76,8 @@ def classification_rows(
     *,
     continues: bool = False,
     among: Array | None = None,
-    as_signs: bool = False,
 ) -> Labelled:
-    """Rows whose targets are class numbers, or ±1 for each class, and whose weights include `class_weight`.
+    """Rows whose targets are class numbers, and whose weights include `class_weight`.
 
     `among` gives the classes of a batch, which may then lack some of them, or have no weight.
     """
@@ -76,11 +90,16 @@ def classification_rows(
     totals = totals if factors is None else totals * factors
     if among is None:
         require_two_classes(classes, totals)
-    targets, weights = signs(codes, len(classes)) if as_signs else codes, weigh_classes(weights, factors, codes)
     options = {"intercept": model.fit_intercept, "centre": among is None, "names": names, "n_jobs": model.n_jobs}
-    return Labelled(ArrayRows(features, targets, weights, **options), classes, totals)
+    return Labelled(
+        ArrayRows(features, codes, weigh_classes(weights, factors, codes), **options), classes, totals, weights
+    )
 
 
-def signs(codes: Array, n_classes: int) -> Array:
-    table = 2 * np.eye(n_classes, dtype=np.float32) - 1
-    return table[:, 1:].take(codes, axis=0) if n_classes == 2 else table.take(codes, axis=0)
+def cross_validation_folds(rows: Any, cv: Any, groups: Any, classes: Array | None = None) -> Folds:
+    # Class numbers split as their labels would, and much faster than text.
+    return folds_of(rows, split_indices(cv, rows.X, rows.targets, groups, classes is not None))
+
+
+def target_of(X: Any, y: Any, groups: Any, params: dict | None) -> tuple[Any, Any, Any, dict | None]:
+    return X, y, groups, params

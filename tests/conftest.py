@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -53,8 +52,3 @@ def hard_cases(public_data):
 def microchips(public_data):
     table = np.loadtxt(public_data / "course/microchip_tests.txt", delimiter=",")
     return table[:, :2], table[:, 2].astype(int)
-
-
-@pytest.fixture(scope="session")
-def telecom(public_data):
-    return pd.read_csv(public_data / "course/telecom_churn.csv")

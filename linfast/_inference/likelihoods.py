@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
-from linfast._labels import class_totals
 from linfast._moments import Moments
 from linfast._objective import Objective
 from linfast._penalty import Penalty
@@ -45,27 +44,6 @@ class Likelihood(NamedTuple):
     null_log_likelihood: float | None = None  # for classifiers
 
 
-class _Spread(NamedTuple):
-    weight: float
-    mean: float
-    squares: float  # around the mean
-    n_rows: int
-    log_weights: float
-
-    @classmethod
-    def of(cls, chunk: Chunk) -> "_Spread":
-        y, weights = chunk.take(chunk.rows.targets).astype(np.float64).ravel(), chunk.weights()
-        y, weights = y[weights > 0], weights[weights > 0]
-        mean = y[0] + weights @ (y - y[0]) / weights.sum() if len(y) else 0.0
-        return cls(weights.sum(), mean, weights @ (y - mean) ** 2, len(y), np.log(weights).sum())
-
-    def merge(self, other: "_Spread") -> "_Spread":
-        weight, gap = self.weight + other.weight, other.mean - self.mean
-        share = other.weight / weight if weight else 0.0
-        squares = self.squares + other.squares + self.weight * share * gap**2
-        return _Spread(weight, self.mean + share * gap, squares, self[3] + other[3], self[4] + other[4])
-
-
 def gaussian_likelihood(rows: Rows, coef: Array, are_counts: bool) -> Likelihood:
     if coef.shape[1] > 1 or len(rows.target_shift) > 1:
         raise ValueError("A summary describes one target. Fit and summarise each target by itself.")
@@ -73,13 +51,14 @@ def gaussian_likelihood(rows: Rows, coef: Array, are_counts: bool) -> Likelihood
     penalty = Penalty.of(0, rows.width, rows.intercept)
     factor = factorise(rows, moments.gram, penalty, lambda v: gram_times(rows, v), FINE_RESOLUTION)
     half_squares, gradient = rows.precise_gradient(coef[:, 0].copy(), 0)
-    spread = rows.reduce(_Spread.of, 10, _Spread.merge, ROWS_AT_ONCE)
+    spread = rows.target_spread()
+    mean, centred_squares = spread.means.item(), spread.squares.item()
     count = spread.weight if are_counts else spread.n_rows
 
     # What a further step would gain must be small beside the noise, or be the rounding of the coefficients.
     decrement = float(np.sum((gradient @ factor.basis) ** 2))
     lengths = np.sqrt(moments.gram.diagonal()) + abs(rows.shift) * math.sqrt(spread.weight)
-    rounding = (1e4 * EPS * lengths @ abs(coef[:, 0])) ** 2 + 1e-20 * spread.squares
+    rounding = (1e4 * EPS * lengths @ abs(coef[:, 0])) ** 2 + 1e-20 * centred_squares
     if decrement > 1e-2 * half_squares / spread.n_rows + rounding:
         raise ValueError(NOT_THE_FIT)
     squares = max(0.0, 2 * half_squares - decrement)
@@ -98,13 +77,17 @@ def gaussian_likelihood(rows: Rows, coef: Array, are_counts: bool) -> Likelihood
         factor.root is None,
         are_counts,
         count,
-        log_likelihood + (0 if are_counts else spread.log_weights / 2),
+        log_likelihood + (0 if are_counts else rows.reduce(_log_weights, 10, most_rows=ROWS_AT_ONCE) / 2),
         has_constant,
         residual_squares=squares,
-        total_squares=spread.squares + (0 if has_constant else spread.weight * spread.mean**2),
+        total_squares=centred_squares + (0 if has_constant else spread.weight * mean**2),
         effects=-moments.gradient[:, 0] @ factor.basis,
         constant=constant,
     )
+
+
+def _log_weights(chunk: Chunk) -> float:
+    return np.log(chunk.weights()[chunk.weights() > 0]).sum()
 
 
 def _column_sums(rows: Rows) -> Array:
@@ -112,9 +95,7 @@ def _column_sums(rows: Rows) -> Array:
 
 
 def logistic_likelihood(rows: Rows, coef: Array, n_classes: int) -> Likelihood:
-    totals = rows.reduce(
-        lambda chunk: class_totals(chunk.take(chunk.rows.targets), n_classes, chunk.take(chunk.rows.weights)), 5
-    )
+    totals = rows.class_totals(n_classes)
     objective = Objective(rows, n_classes, Penalty.of(0, rows.width, rows.intercept))
     shifted, is_binary = rows.shifted(coef), n_classes == 2
     point = objective.evaluate(shifted, Curvature.GRAM if is_binary else Curvature.CLASS_PAIRS)

@@ -11,7 +11,7 @@ from linfast import _parameters as parameters
 from linfast._extras import import_extra
 from linfast._inference import covariance, table
 from linfast._inference.likelihoods import Likelihood
-from linfast._rows.base import ROWS_AT_ONCE, Chunk, Rows
+from linfast._rows.base import Chunk, Rows
 from linfast._typing import Array
 
 
@@ -158,16 +158,17 @@ class Summary:
         padding = ((1 - self._intercept, 0), (0, 0))
         margins, root = rows.predict(self._model._stacked_coef())[:, 0], np.pad(self._root[0], padding)
 
-        def variances(chunk: Chunk) -> list[Array]:
-            found = np.square(chunk.predict(root)).sum(axis=1)
-            if self._null is not None:
-                null = np.pad(self._null, padding)
-                sizes = abs(chunk.as_rows().materialise()) @ abs(null)
-                found[(abs(chunk.predict(null)) > 1e-6 * sizes).any(axis=1)] = np.nan
-            return [found]
+        variances = rows.squared_margins(root)
+        if self._null is not None:
+            null = np.pad(self._null, padding)
 
-        most_rows = min(ROWS_AT_ONCE, covariance.VALUES_AT_ONCE // rows.width + 1)
-        return margins, np.concatenate(rows.reduce(variances, rows.pass_cycles(self.rank), most_rows=most_rows))
+            def depends_on_aliased(chunk: Chunk) -> list[Array]:
+                sizes = abs(chunk.as_rows().materialise()) @ abs(null)
+                return [np.max(abs(chunk.predict(null)) > 1e-6 * sizes, axis=1)]
+
+            most_rows = covariance.VALUES_AT_ONCE // rows.width + 1
+            variances[np.concatenate(rows.reduce(depends_on_aliased, rows.width, most_rows=most_rows))] = np.nan
+        return margins, variances
 
     def confidence_interval(self, X: Any, level: float | None = None) -> Array:
         """Lower and upper bounds on each new row's expected target, or its probability of `classes_[1]`."""
@@ -181,6 +182,10 @@ class Summary:
             raise ValueError("A class has no prediction interval; confidence_interval bounds its probability.")
         margins, variances = self._margins(X)
         return self._interval(margins, np.sqrt(variances + self.noise_variance), level)
+
+    def _row_labels(self) -> list[str]:
+        prefixes = [""] if self.classes is None else [f"{label}: " for label in self.classes]
+        return [prefix + name for prefix in prefixes for name in self.names]
 
     def to_frame(self) -> Any:
         """The table of terms as a pandas DataFrame."""

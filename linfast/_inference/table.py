@@ -33,8 +33,7 @@ def _facts(summary: "Summary") -> list[list[str]]:
 def _terms(summary: "Summary") -> list[list[str]]:
     tail = 50 * (1 - summary.level)
     lines = [["", "coef", "stderr", "t" if summary.use_t else "z", "p", f"{tail:.4g}%", f"{100 - tail:.4g}%"]]
-    prefixes = [""] if summary.classes is None else [f"{label}: " for label in summary.classes]
-    names = [prefix + name for prefix in prefixes for name in summary.names]
+    names = summary._row_labels()
     for i, (name, (lower, upper)) in enumerate(zip(names, summary.conf_int.reshape(-1, 2), strict=True)):
         figures = [
             f"{summary.stderr.flat[i]:.5g}",

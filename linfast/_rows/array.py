@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 import numpy as np
 
 from linfast._kernels import kernels
-from linfast._rows.base import Chunk, Link, Result, Rows, add, linked_width
+from linfast._rows.base import ROWS_AT_ONCE, Chunk, Link, Result, Rows, add, linked_width
 from linfast._threads import threads_for
 from linfast._typing import Array, Matrix
 from linfast._validation import column_label, refuse_non_finite
@@ -114,6 +114,9 @@ class ArrayRows(Rows):
         columns[:, self.intercept :] = X if self.sparse is None else X.toarray()
         return columns - self.shift
 
+    def in_memory(self, needed_by: str) -> Self:
+        return self
+
     def blocks(self) -> Iterator[Self]:
         yield self
 
@@ -168,9 +171,10 @@ class ArrayRows(Rows):
         cycles: float,
         merge: Callable[[Result, Result], Result] = add,
         most_rows: int | None = None,
+        reads_columns: bool = True,
     ) -> Result:
         n_rows = self.n_rows
-        self.tally[0] += n_rows / self.X.shape[0]
+        self.tally[0] += reads_columns * n_rows / self.X.shape[0]
         threads = threads_for(cycles * min(n_rows, most_rows or n_rows), self.n_jobs)
         step = most_rows or max(256, int(CYCLES_PER_CALL * threads / cycles))
         result = function(Chunk(self, 0, min(step, n_rows), threads))
@@ -191,6 +195,16 @@ class ArrayRows(Rows):
             self.refuse_non_finite()
             raise ValueError("X times the coefficients overflows float64.") from None
         return out
+
+    def squared_margins(self, coef: Array) -> Array:
+        """Each row's sum of squares over the columns of X @ coef."""
+        most_rows = max(256, 8 * ROWS_AT_ONCE // max(1, coef.shape[1]))
+        pieces = self.reduce(
+            lambda chunk: [np.square(chunk.predict(coef)).sum(axis=1)],
+            self.pass_cycles(coef.shape[1]),
+            most_rows=most_rows,
+        )
+        return np.concatenate(pieces)
 
     def refuse_non_finite(self) -> None:
         refuse_non_finite(self.X, "X", self.names)

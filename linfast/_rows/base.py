@@ -8,6 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from linfast._kernels import kernels
+from linfast._labels import class_totals
+from linfast._rows.spread import Spread
 from linfast._typing import Array, Matrix
 from linfast._validation import column_label
 
@@ -80,6 +82,9 @@ class Sums(NamedTuple):
     gradient: Array
     curvature: Any
 
+    def plus(self, other: "Sums") -> "Sums":
+        return Sums(*(a + b for a, b in zip(self, other, strict=True)))
+
 
 def add(first: Any, second: Any) -> Any:
     """Add results entry by entry, into the first one's arrays."""
@@ -122,6 +127,7 @@ class Rows(ABC):
         cycles: float,
         merge: Callable[[Result, Result], Result] = add,
         most_rows: int | None = None,
+        reads_columns: bool = True,
     ) -> Result:
         """Apply `function`, which costs about `cycles` a row, to every chunk, and merge the results."""
 
@@ -159,6 +165,10 @@ class Rows(ABC):
     @abstractmethod
     def expanded(self, basis: "Basis") -> "Rows":
         """The same rows with polynomial terms for columns."""
+
+    @property
+    @abstractmethod
+    def has_flat_targets(self) -> bool: ...
 
     @property
     @abstractmethod
@@ -226,6 +236,24 @@ class Rows(ABC):
         raise ValueError(
             f"The values in {label} of X are too {fault} to be squared and summed in float64; rescale them."
         ) from None
+
+    def target_spread(self) -> Spread:
+        def spread(chunk: Chunk) -> Spread:
+            with np.errstate(invalid="ignore", over="ignore"):  # the next sweep says what is wrong
+                return Spread.of(chunk.take(chunk.rows.targets), chunk.take(chunk.rows.weights))
+
+        return self.reduce(spread, 5, Spread.merge, 4 * ROWS_AT_ONCE, reads_columns=False)
+
+    def class_totals(self, n_classes: int) -> Array:
+        """Each class's weight, for targets that are class numbers."""
+
+        def totals(chunk: Chunk) -> Array:
+            return class_totals(chunk.take(chunk.rows.targets), n_classes, chunk.take(chunk.rows.weights))
+
+        return self.reduce(totals, 5, reads_columns=False)
+
+    def in_memory(self, needed_by: str) -> "ArrayRows":
+        raise ValueError(f"{needed_by} needs all the rows in memory, and these are not.")
 
     def precise_gradient(self, coef: Array, output: int) -> tuple[float, Array]:
         """One target's squared loss and gradient, summed in doubled precision, at unshifted coefficients."""

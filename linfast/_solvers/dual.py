@@ -1,11 +1,14 @@
 """Least squares with more columns than rows, at the cost of the smaller side."""
 
+from typing import NamedTuple
+
 import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import qr, svd
 
 from linfast._kernels import kernels
 from linfast._kernels.cholesky import inverse_root
+from linfast._memory import require_memory
 from linfast._moments import Moments
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows
@@ -14,6 +17,7 @@ from linfast._solvers.direct import MOST_REFINEMENTS, UNREFINED_ERROR, solve_dir
 from linfast._solvers.factor import EPS
 from linfast._threads import blas_for_factorising
 from linfast._typing import Array
+from linfast._validation import refuse_non_finite
 
 # The largest variance inflation from which refinement converges quickly, by whether float32 was used.
 MOST_INFLATION = {True: 1e4, False: 1e9}
@@ -24,8 +28,12 @@ def _column_weights(rows: ArrayRows, penalty: Penalty) -> Array:
     return 1 / shape if penalty.strength else np.ones_like(shape)
 
 
-def _row_products(rows: ArrayRows, column_weights: Array, single: bool) -> Array:
-    """The Gram of the transposed rows."""
+def row_products(rows: ArrayRows, penalty: Penalty, single: bool) -> Array:
+    """The Gram of the transposed rows, with each column divided by its factor in the penalty."""
+    column_weights = _column_weights(rows, penalty)
+    rows.without_targets().sweep(
+        np.zeros((rows.width, 1)), Loss.SQUARED, 1, Curvature.DIAGONAL
+    )  # reports bad values by their place
     transposed = rows.X.T if rows.sparse is None else rows.X.T.tocsr()
     columns = ArrayRows(transposed, intercept=False, n_jobs=rows.n_jobs)
     columns.block = kernels.Block(
@@ -45,8 +53,8 @@ def solve_dual(rows: ArrayRows, penalty: Penalty, single: bool) -> Array | None:
     column_weights = _column_weights(rows, penalty)
     slack = np.full(rows.n_rows, penalty.strength) / (1 if rows.weights is None else rows.weights)
     coef = np.zeros((rows.width, targets.shape[1]))
-    rows.sweep(coef, Loss.SQUARED, coef.shape[1], Curvature.DIAGONAL)  # reports bad values by row and column
-    products = _row_products(rows, column_weights, single)
+    refuse_non_finite(rows.targets, "y")
+    products = row_products(rows, penalty, single)
     if rows.intercept:
         # The multipliers sum to zero, so adding a constant changes nothing but the singularity.
         products += (products.trace() + slack.min()) / rows.n_rows**2
@@ -73,9 +81,15 @@ def solve_dual(rows: ArrayRows, penalty: Penalty, single: bool) -> Array | None:
     return None
 
 
-def solve_in_row_space(rows: ArrayRows, penalty: Penalty) -> tuple[Array, int]:
-    """The coefficients and rank, through an orthonormal basis of the rows. Slower, but sure, and copies X."""
-    assert rows.targets is not None
+class RowSpace(NamedTuple):
+    basis: Array  # of the slopes that the rows can see, orthonormal under the penalty
+    means: Array
+    reduced: Array  # the centred rows in that basis
+
+
+def row_space(rows: ArrayRows, penalty: Penalty) -> RowSpace:
+    """Slower than the rows' products, and copies X, but is sure of the rank and of columns in any units."""
+    require_memory(5 * 8 * rows.n_rows * rows.width, "Separating nearly dependent rows")
     X = np.array(rows.X.toarray() if sp.issparse(rows.X) else rows.X, dtype=np.float64)
     weights = np.ones(rows.n_rows) if rows.weights is None else rows.weights.astype(np.float64)
     roots = np.sqrt(weights)[:, None]
@@ -95,7 +109,12 @@ def solve_in_row_space(rows: ArrayRows, penalty: Penalty) -> tuple[Array, int]:
         order = np.argsort(-lengths * stretch)
         space[order] = qr(space[order], mode="economic", pivoting=True)[0]
         space *= stretch[:, None]
-        reduced = X @ space if space.size else np.zeros((rows.n_rows, 1))
+        return RowSpace(space, means, X @ space if space.size else np.zeros((rows.n_rows, 1)))
+
+
+def solve_in_row_space(rows: ArrayRows, penalty: Penalty) -> tuple[Array, int]:
+    """The coefficients and the rank."""
+    space, means, reduced = row_space(rows, penalty)
     small = ArrayRows(reduced, rows.targets, rows.weights, intercept=rows.intercept, n_jobs=rows.n_jobs)
     coef = solve_direct(small, Moments.of(small), Penalty.of(penalty.strength, small.width, rows.intercept)).coef
     slopes = space @ coef[rows.intercept :][: space.shape[1]]

@@ -74,19 +74,19 @@ def _iterations_worth(rows: Rows, size: int, penalty: Penalty) -> int:
 
 
 def _solve_wide(rows: ArrayRows, penalty: Penalty) -> Fit | None:
-    if rows.picks is not None or (rows.weights is not None and not rows.weights.all()):
-        rows = _compacted(rows)
+    rows = compacted(rows)
     coef, solver, rank = solve_dual(rows, penalty, rows.n_rows >= SINGLE_FROM / 2), "dual", rows.n_rows - rows.intercept
     if coef is None:
         if rows.sparse is not None and rows.n_rows * rows.width > LARGEST_COPY:
             return None
-        require_memory(5 * 8 * rows.n_rows * rows.width, "Separating nearly dependent rows")
         solver, (coef, rank) = "qr", solve_in_row_space(rows, penalty)
     return Fit(coef, Convergence(solver, True, 1, rows.passes, 0.0), rank)
 
 
-def _compacted(rows: ArrayRows) -> ArrayRows:
-    """A copy of just the rows that count, since the dual has an unknown for each."""
+def compacted(rows: ArrayRows) -> ArrayRows:
+    """Just the rows that count, copied if need be, since the dual has an unknown for each."""
+    if rows.picks is None and (rows.weights is None or rows.weights.all()):
+        return rows
     assert rows.targets is not None
     rows.refuse_non_finite()
     kept = np.arange(rows.n_rows) if rows.picks is None else rows.picks

@@ -1,13 +1,12 @@
 """Fit logistic and softmax regression: a start from a sample, the minimisation, and what to check after it."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from linfast._labels import class_totals
 from linfast._objective import Objective
-from linfast._rows import ArrayRows
 from linfast._solvers.direct import ALWAYS_REFINED
 from linfast._solvers.factor import least_norm
 from linfast._solvers.preconditioners import Balanced, ClassBlocks, SoftmaxHessian, block_factor
@@ -27,32 +26,30 @@ class Fit(NamedTuple):
     separating: list[int]
 
 
-def solve_logistic(
-    objective: Objective,
-    totals: Array,
-    start: Array | None,
-    tol: float,
-    max_iter: int,
-    *,
-    seed: int = 0,
-    exact: bool = False,
-    verbose: bool = False,
-) -> Fit:
-    """`totals` is each class's weight, and `start` is for the unshifted columns."""
-    rows, penalty = objective.rows, objective.penalty
+class Settings(NamedTuple):
+    tol: float
+    max_iter: int
+    seed: int
+    exact: bool  # use the exact Hessian from the start
+    verbose: bool
+
+
+def goal_for(objective: Objective, totals: Array, tol: float) -> Callable[[float], float]:
+    """The decrement to reach, by the objective's value. At 1e-4: 1% of a standard error, and 1e-6 of the value."""
+    rows = objective.rows
     unit = min(1.0, totals.sum() / rows.n_rows)  # small weights must not make the standard errors look wide
     # Without a penalty, an objective this small proves separation, and relative accuracy has no meaning.
-    least_value = 0 if penalty.strength else 0.1 * unit
-
+    least_value = 0 if objective.penalty.strength else 0.1 * unit
     if rows.n_rows * rows.width < ALWAYS_REFINED:
         tol /= 1e4
+    return lambda value: (100 * tol) ** 2 * min(unit, max(value, least_value) / 50)
 
-    def goal(value: float) -> float:
-        # At the default tol: within 1% of a standard error, and 1e-6 of the objective.
-        return (100 * tol) ** 2 * min(unit, max(value, least_value) / 50)
 
+def solve_logistic(objective: Objective, totals: Array, start: Array | None, settings: Settings) -> Fit:
+    """`totals` is each class's weight, and `start` is for the unshifted columns."""
+    rows, penalty, (tol, max_iter, seed, exact, verbose) = objective.rows, objective.penalty, settings
     coef = _start(objective, totals, seed) if start is None else _balanced(rows.shifted(start))
-    outcome = minimise(objective, coef, goal, max_iter, seed, exact=exact, verbose=verbose)
+    outcome = minimise(objective, coef, goal_for(objective, totals, tol), max_iter, seed, exact=exact, verbose=verbose)
     coef, separating = outcome.point.coef + outcome.step * outcome.converged, []
     if not penalty.covers(rows.intercept):
         separating = _check_separation(objective, outcome, seed)
@@ -79,10 +76,7 @@ def _start(objective: Objective, totals: Array, seed: int) -> Array:
     if count > rows.n_rows / 4 or rows.n_rows * rows.pass_cycles() < LEAST_CYCLES_TO_SAMPLE:
         return coef
     sample = objective.on_sample(count, seed)
-    assert isinstance(sample.rows, ArrayRows)
-    assert sample.rows.targets is not None
-    picks = slice(None) if sample.rows.picks is None else sample.rows.picks
-    if class_totals(sample.rows.targets[picks], objective.n_classes, None).min() < 2 * rows.width:
+    if sample.rows.in_memory("A sample").replace(weights=None).class_totals(objective.n_classes).min() < 2 * rows.width:
         return coef
     # The sample's optimum is itself a decrement of about coef.size from the truth. Stopping well before
     # its last digits also keeps a rare flag that separates the sample from running away.

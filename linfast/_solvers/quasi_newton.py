@@ -21,6 +21,7 @@ from linfast._solvers.preconditioners import Balanced, Preconditioner, Tier, ava
 from linfast._typing import Array
 
 VALUE_NOISE = 1e-13  # relative changes of the objective below this may be rounding
+FRESH_SAFETY, STALE_SAFETY = 2, 6  # for a Hessian measured at this point, or at an earlier one
 MOST_BACKTRACKS = 60
 
 
@@ -145,7 +146,7 @@ def minimise(
 def _cautious(estimate: float, directions: Directions, allowed: float, is_fresh: bool) -> float:
     """The most that the true decrement is likely to be."""
     preconditioner = directions.preconditioner
-    decrement = estimate * preconditioner.safety * (2 if is_fresh else 6)
+    decrement = estimate * preconditioner.safety * (FRESH_SAFETY if is_fresh else STALE_SAFETY)
     inner = preconditioner.inner if isinstance(preconditioner, Balanced) else preconditioner
     if isinstance(inner, Diagonal) and estimate <= allowed < decrement:
         return min(decrement, 1.5 * float(inner.most_decrement(directions.point.gradient).sum()))

@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import hinge_loss, log_loss
 from sklearn.svm import SVC
 
-from benchmarks.workloads import flights
+from benchmarks.workloads import flights, telecom_churn
 from linfast import LogisticRegression, Ridge, SGDClassifier, SGDRegressor
 from tests.helpers import assert_fit, labels_for, table, targets_for
 
@@ -44,9 +44,10 @@ def test_flights(cls):
 
 @pytest.mark.parametrize("cls", [SGDRegressor, SGDClassifier])
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
-def test_telecom(telecom, cls, form):
-    X = telecom.drop(columns=["State", "Churn"]).replace({"Yes": 1, "No": 0}).to_numpy(float)
-    assert_within(0.01, cls, form(X), telecom["Churn"].to_numpy(int))
+@pytest.mark.usefixtures("public_data")
+def test_telecom(cls, form):
+    X, y = telecom_churn()
+    assert_within(0.01, cls, form(X), y)
 
 
 def test_nearly_separable_softmax():

@@ -1,0 +1,1 @@
+"""Choosing and understanding a model, with the work shared between folds and penalties."""

@@ -1,0 +1,158 @@
+"""Logistic regression with C chosen by cross-validation."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from linfast import _parameters as parameters
+from linfast._logistic import LogisticModel, LogisticRegression
+from linfast._penalty import Penalty
+from linfast._progress import progress_bar
+from linfast._selection import scores
+from linfast._selection.grid import as_grid, best_of, column_scales, search
+from linfast._selection.logistic_path import logistic_path
+from linfast._selection.scorer import score_model, scores_by_scorer
+from linfast._solvers.logistic import Fit
+from linfast._solvers.report import Convergence
+from linfast._threads import quiet_blas
+from linfast._training import Labelled, classification_rows, cross_validation_folds
+from linfast._typing import Array
+
+
+class LogisticRegressionCV(LogisticModel):
+    """`LogisticRegression` at the C that scores best in cross-validation.
+
+    Parameters
+    ----------
+    Cs : int or list of float
+        A number of values makes a grid from the data's scale, and extends it while the best C is on its edge.
+        A given grid warns in that case.
+    cv : None, int, splitter or list of splits
+        None is 5 stratified folds.
+    scoring : name, callable or None
+        Any scikit-learn scorer, weighted by `sample_weight`. None is accuracy. `score` uses it too.
+    refit : bool
+        Fit all the rows at the best C. If False, average each fold's best C and coefficients instead.
+    verbose : int
+        Show a progress bar.
+
+    The others are `LogisticRegression`'s.
+
+    Attributes
+    ----------
+    C_, Cs_, scores_, coefs_paths_, n_iter_
+        In scikit-learn's shapes: `C_` is repeated for each row of `coef_`, and the two dicts are keyed by class.
+    cv_scores_ : array of shape (folds, Cs)
+    best_score_ : float
+    coef_, intercept_, classes_, convergence_, n_features_in_, feature_names_in_
+        As in `LogisticRegression`.
+    """
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = 10,
+        fit_intercept: bool = True,
+        cv: Any = None,
+        dual: bool = False,
+        penalty: str = "l2",
+        l1_ratios: Any = None,
+        scoring: Any = None,
+        solver: str = "auto",
+        tol: float = 1e-4,
+        max_iter: int = 1000,
+        class_weight: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        refit: bool = True,
+        intercept_scaling: float = 1.0,
+        random_state: Any = None,
+        tikhonov: Any = None,
+    ) -> None:
+        self.Cs = Cs
+        self.fit_intercept = fit_intercept
+        self.cv = cv
+        self.dual = dual
+        self.penalty = penalty
+        self.l1_ratios = l1_ratios
+        self.scoring = scoring
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.refit = refit
+        self.intercept_scaling = intercept_scaling
+        self.random_state = random_state
+        self.tikhonov = tikhonov
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        parameters.refuse_l1(self.penalty, None if self.l1_ratios is None else max(np.ravel(self.l1_ratios)))
+        parameters.check_choice("penalty", self.penalty, ("l2",))
+        parameters.check_flag("refit", self.refit)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Score every C on every fold, then fit all the rows at the best. `groups` goes to the splitter."""
+        self._check_parameters()
+        data = classification_rows(self, X, y, sample_weight)
+        rows, classes, settings = data.rows, data.classes, self._settings()._replace(verbose=False)
+        unit = Penalty.of(1.0, rows.width, rows.intercept, self.tikhonov)
+        folds = cross_validation_folds(rows, self.cv, groups, classes)
+        n_outputs = 1 if len(classes) == 2 else len(classes)
+
+        def score(Cs: Array) -> tuple[Array, ...]:
+            shape, converged = (len(folds.folds), len(Cs)), True
+            found, n_iter, coefs = np.empty(shape), np.empty(shape, np.int32), np.empty((*shape, rows.width, n_outputs))
+            path = logistic_path(folds, classes, unit, Cs, settings)
+            for solved in progress_bar(path, "fit", self.verbose, found.size, lambda solved: len(solved.positions)):
+                at, test = (solved.fold, solved.positions), data.for_scoring(folds.folds[solved.fold].test.rows)
+                if scores.is_fast(self.scoring, len(classes)):
+                    found[at] = scores.classification_scores(self.scoring, test, solved.coefs)
+                else:
+                    found[at] = scores_by_scorer(self.scoring, LogisticRegression(), test, solved.coefs, classes)
+                coefs[at], n_iter[at] = [rows.unshifted(coef) for coef in solved.coefs], solved.n_iter
+                converged &= solved.converged
+            if not converged:
+                warnings.warn("Some folds did not converge. Raise max_iter.", ConvergenceWarning, stacklevel=4)
+            return found, n_iter, coefs
+
+        with quiet_blas(rows.width * n_outputs):
+            Cs, cv_scores, n_iter, coefs = search(score, self._grid(data, unit), "Cs", np.ndim(self.Cs) == 0)
+        best = best_of(cv_scores)
+        if self.refit:
+            C, fit = Cs[best], self._solve(data, Cs[best], coefs[:, best].mean(axis=0), settings)
+        else:
+            own = cv_scores.argmax(axis=1)
+            report = Convergence("mean of folds", True, int(n_iter.max()), rows.passes, np.nan)
+            C, fit = Cs[own].mean(), Fit(coefs[np.arange(len(own)), own].mean(axis=0), report, [])
+        keys = classes[-n_outputs:].tolist()
+        paths = np.roll(coefs, -rows.intercept, axis=2)  # scikit-learn puts the intercept last
+        self._record_fit(
+            data,
+            fit,
+            C_=np.full(n_outputs, C),
+            Cs_=Cs,
+            cv_scores_=cv_scores,
+            best_score_=float(cv_scores[:, best].mean()),
+            scores_=dict.fromkeys(keys, cv_scores),
+            coefs_paths_={key: paths[..., k] for k, key in enumerate(keys)},
+            n_iter_=n_iter[None],
+        )
+        return self
+
+    def _grid(self, data: Labelled, unit: Penalty) -> Array:
+        if np.ndim(self.Cs):
+            return as_grid(self.Cs, "Cs")
+        parameters.check_count("Cs", self.Cs)
+        # From a penalty that outweighs all rows, to one that a row of the smallest column outweighs a hundredfold.
+        least, median = column_scales(data.rows, unit.shape) - np.log10(4)
+        low, high = np.round([-1 - median, 2 - least + np.log10(max(1, data.totals.sum()))])
+        return np.logspace(low, high, self.Cs) if self.Cs > 1 else np.array([10 ** ((low + high) / 2)])
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The model's `scoring` on these rows."""
+        return score_model(self.scoring or "accuracy", self, X, y, sample_weight)

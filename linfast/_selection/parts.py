@@ -1,0 +1,49 @@
+"""linfast's own estimators, taken apart into rows and a penalty so that their fits can share work."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linfast._least_squares import LinearRegression, Ridge, RidgeClassifier
+from linfast._logistic import LogisticRegression
+from linfast._penalty import Penalty
+from linfast._polynomial import PolynomialRegression
+from linfast._rows import ArrayRows
+from linfast._training import classification_rows, regression_rows
+from linfast._typing import Array
+
+LEAST_SQUARES = (LinearRegression, Ridge, RidgeClassifier, PolynomialRegression)
+
+
+class Parts(NamedTuple):
+    rows: ArrayRows
+    unit: Penalty  # at a strength of 1
+    strength: float
+    scored: ArrayRows  # the same rows without weights, and with class numbers for a classifier's targets
+    classes: Array | None = None
+    metric: Array | None = None  # in which the shortest of equal fits is chosen
+
+
+def take_apart(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Parts | None:
+    """None unless a fit to any subset of the rows is just the optimum of these parts on it."""
+    if type(model) not in (*LEAST_SQUARES, LogisticRegression):
+        return None
+    settings = vars(model)
+    if settings.get("positive") or np.ndim(settings.get("alpha", 0)) or isinstance(settings.get("class_weight"), str):
+        return None
+    model._check_parameters()
+    if isinstance(model, LogisticRegression | RidgeClassifier):
+        data = classification_rows(model, X, y, sample_weight)
+        rows, classes, scored = data.rows, data.classes, data.rows.replace(weights=None)
+        rows = data.with_signs() if isinstance(model, RidgeClassifier) else rows
+    else:
+        rows, classes = regression_rows(model, X, y, sample_weight), None
+        scored = rows.replace(weights=None)
+    if not isinstance(rows, ArrayRows):
+        return None
+    if isinstance(model, PolynomialRegression):
+        basis = model._basis_for(rows)
+        unit, metric = model._unit_penalty(basis.to_monomials())
+        return Parts(rows.expanded(basis), unit, model.alpha, scored.expanded(basis), metric=metric)
+    strength = (1 / model.C if model.penalty else 0.0) if isinstance(model, LogisticRegression) else model.alpha
+    return Parts(rows, Penalty.of(1.0, rows.width, rows.intercept, model.tikhonov), strength, scored, classes)

@@ -1,0 +1,76 @@
+"""Ridge for many alphas from one decomposition, and its exact leave-one-out residuals."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import eigh
+
+from linfast._moments import Moments
+from linfast._penalty import Penalty
+from linfast._rows import ArrayRows, Chunk, Rows
+from linfast._solvers.direct import solve_direct
+from linfast._threads import blas_for_factorising
+from linfast._typing import Array
+
+BAND = 1e7  # one decomposition serves alphas up to this many times its own, at the cost of as many digits
+VALUES_AT_ONCE = 1 << 18
+
+
+class Spectrum(NamedTuple):
+    """inv(Gram + alpha P) = vectors diag(gains[:, k]) vectors', for the alphas at `positions` in the grid."""
+
+    positions: Array
+    vectors: Array
+    gains: Array
+    coefs: Array  # (alphas, width, targets), for the shifted columns
+
+
+def spectra(rows: Rows, moments: Moments, unit: Penalty, alphas: Array) -> Iterator[Spectrum]:
+    """The penalty is diagonalised in a basis where the Hessian is the identity, so no column's units matter."""
+    left = np.argsort(alphas)
+    left = left[alphas[left] > 0]
+    while len(left):
+        least = alphas[left[0]]
+        positions, left = left[alphas[left] <= BAND * least], left[alphas[left] > BAND * least]
+        penalty = unit.scaled(least)
+        coef, (basis, *_), _ = solve_direct(rows, moments, penalty)
+        with blas_for_factorising(2 * rows.width, rows.n_jobs):
+            shares, rotation = eigh(basis.T @ penalty.times(basis), driver="evd", check_finite=False)
+            vectors, growth = basis @ rotation, alphas[positions] / least - 1
+        gains = 1 / (1 + np.outer(shares, growth))
+        # At the least alpha's refined solution, another alpha's gradient is just the added penalty's: it is exact.
+        changes = vectors @ ((gains * growth).T[:, :, None] * (vectors.T @ penalty.times(coef)))
+        yield Spectrum(positions, vectors, gains, rows.shifted(coef) - changes)
+
+
+def ridge_path(rows: Rows, moments: Moments, unit: Penalty, alphas: Array, metric: Array | None = None) -> Array:
+    """Coefficients for the shifted columns, as (alphas, width, targets). `unit` is the penalty at an alpha of 1."""
+    coefs = np.empty((len(alphas), *moments.origin.shape))
+    is_direct = (alphas == 0) | (len(alphas) < 3)
+    for position in np.flatnonzero(is_direct):
+        coefs[position] = rows.shifted(solve_direct(rows, moments, unit.scaled(alphas[position]), metric=metric).coef)
+    for spectrum in spectra(rows, moments, unit, np.where(is_direct, 0, alphas)):
+        coefs[spectrum.positions] = spectrum.coefs
+    return coefs
+
+
+def left_out_residuals(
+    rows: Rows, moments: Moments, unit: Penalty, alphas: Array, consume: Callable[[Chunk, Array], Any]
+) -> Any:
+    """Sum `consume` over chunks, given each row's residual without that row as (rows, alphas, targets)."""
+    bands = list(spectra(rows, moments, unit, alphas))
+
+    def residuals_of(chunk: Chunk) -> Any:
+        targets, weights = chunk.take(chunk.rows.targets).reshape(chunk.stop - chunk.start, 1, -1), chunk.weights()
+        residuals = np.empty((len(targets), len(alphas), targets.shape[2]))
+        for spectrum in bands:
+            rotated = chunk.predict(spectrum.vectors)
+            squares = ArrayRows(np.square(rotated, out=rotated), intercept=False, n_jobs=chunk.threads)
+            remaining = 1 - weights[:, None] * squares.predict(spectrum.gains)
+            fitted = chunk.predict(np.hstack(list(spectrum.coefs))).reshape(len(targets), len(spectrum.coefs), -1)
+            residuals[:, spectrum.positions] = (targets - fitted) / remaining.clip(1e-16)[:, :, None]
+        return consume(chunk, residuals)
+
+    most_rows = max(512, VALUES_AT_ONCE // (rows.width + len(alphas)))
+    return rows.reduce(residuals_of, rows.pass_cycles(rows.width), most_rows=most_rows)

@@ -1,0 +1,111 @@
+"""One fitted model beside its data."""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import scipy.sparse as sp
+from sklearn.metrics import PredictionErrorDisplay
+
+from linfast._extras import import_extra
+from linfast._inference import Summary
+from linfast._typing import Array
+from linfast.plot._axes import Axes, axes_or_new, literal
+
+MOST_POINTS = 3000
+
+
+def _columns(X: Any, count: int) -> tuple[Array, list[str]]:
+    values = np.asarray(X.toarray() if sp.issparse(X) else X, dtype=float)
+    if values.ndim != 2 or values.shape[1] != count:
+        raise ValueError(f"This plot needs X with {count} column(s), but its shape is {values.shape}.")
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    return values, list(map(literal, frame.columns)) if frame is not X else [f"x{j}" for j in range(count)]
+
+
+def _like(X: Any, values: Array) -> Any:
+    """New rows in the form of X, so that a model fitted on a data frame finds its columns."""
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if frame is X:
+        return values
+    return nw.from_dict(dict(zip(frame.columns, values.T, strict=True)), backend=frame.implementation).to_native()
+
+
+def _thinned(count: int) -> Array:
+    return np.random.default_rng(0).permutation(count)[:MOST_POINTS]
+
+
+def coefficients(summary: Summary, *, intercept: bool = False, ax: Axes | None = None) -> Axes:
+    """A summary's coefficients with their confidence intervals. Aliased ones are marked and not drawn."""
+    ax = axes_or_new(ax)
+    shown = np.ones(summary.coef.shape, bool)
+    shown[..., : summary._intercept and not intercept] = False
+    names = np.array(summary._row_labels(), object).reshape(shown.shape)[shown]
+    aliased, bounds = summary.aliased[shown], summary.conf_int[shown]
+    ax.hlines(np.arange(len(names)), *bounds.T)
+    ax.plot(np.where(aliased, np.nan, summary.coef[shown]), np.arange(len(names)), "o")
+    ax.axvline(0, color="grey", linewidth=0.8)
+    ax.set_yticks(range(len(names)), [literal(n) + " (aliased)" * int(a) for n, a in zip(names, aliased, strict=True)])
+    ax.set(ylim=(len(names) - 0.5, -0.5), xlabel=f"coefficient, with its {100 * summary.level:g}% interval")
+    return ax
+
+
+def residuals(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+    """A regressor's residuals against its predictions, for up to 3,000 rows."""
+    ax = axes_or_new(ax)
+    options = {"subsample": MOST_POINTS, "random_state": 0, "scatter_kwargs": {"s": 10, "alpha": 0.5}}
+    return PredictionErrorDisplay.from_predictions(np.ravel(y), np.ravel(model.predict(X)), ax=ax, **options).ax_
+
+
+def fitted_curve(model: Any, X: Any, y: Any, *, summary: Summary | None = None, ax: Axes | None = None) -> Axes:
+    """A regression on one column, with its confidence and prediction bands where it has a valid summary.
+
+    The bands are those of `summary`, or else of the model's own on X and y.
+    """
+    ax = axes_or_new(ax)
+    values, (name,) = _columns(X, 1)
+    grid, shown = np.linspace(values.min(), values.max(), 400), _thinned(len(values))
+    rows = _like(X, grid[:, None])
+    ax.scatter(values[shown, 0], np.ravel(y)[shown], s=10, color="grey", label="data")
+    colour = ax.plot(grid, model.predict(rows), label="fit")[0].get_color()
+    if summary is None and hasattr(model, "summary") and not np.any(getattr(model, "alpha", 0)):
+        summary = model.summary(X, y)
+    if summary is not None:
+        level = f"{100 * summary.level:g}%"
+        ax.fill_between(
+            grid, *summary.confidence_interval(rows).T, color=colour, alpha=0.3, label=f"{level} for the mean"
+        )
+        ax.fill_between(
+            grid, *summary.prediction_interval(rows).T, color=colour, alpha=0.1, label=f"{level} for a new row"
+        )
+    ax.set(xlabel=name, ylabel=literal(getattr(y, "name", None) or "y"))
+    ax.legend(fontsize="small")
+    return ax
+
+
+def decision_boundary(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+    """Where a classifier or pipeline on two columns changes its mind, shaded by its probabilities if it has any."""
+    ax = axes_or_new(ax)
+    colours = import_extra("matplotlib", "linfast.plot").colormaps["tab10"](np.arange(len(model.classes_)) % 10)[:, :3]
+    values, names = _columns(X, 2)
+    margin = 0.06 * np.ptp(values, axis=0) + (np.ptp(values, axis=0) == 0)
+    first, second = np.meshgrid(*np.linspace(values.min(axis=0) - margin, values.max(axis=0) + margin, 250).T)
+    rows, has_probabilities = _like(X, np.c_[first.ravel(), second.ravel()]), hasattr(model, "predict_proba")
+    scores = model.predict_proba(rows) if has_probabilities else model.decision_function(rows)
+    scores = (np.c_[-scores, scores] if scores.ndim == 1 else scores).reshape(*first.shape, -1)
+    shares = scores if has_probabilities else np.eye(len(colours))[scores.argmax(axis=2)]
+    extent = (first.min(), first.max(), second.min(), second.max())
+    ax.imshow(0.55 + 0.45 * (shares @ colours), extent=extent, origin="lower", aspect="auto")
+    if has_probabilities and len(colours) == 2:
+        levels = ax.contour(first, second, scores[..., 1], [0.1, 0.3, 0.7, 0.9], colors="dimgrey", linewidths=0.5)
+        ax.clabel(levels, fontsize="x-small")
+    shown = _thinned(len(values))
+    for k, label in enumerate(model.classes_):
+        lead = scores[..., k] - np.delete(scores, k, axis=2).max(axis=2)
+        if lead.min() < 0 < lead.max():
+            ax.contour(first, second, lead, [0], colors="black", linewidths=1.3)
+        members = values[shown][np.ravel(y)[shown] == label]
+        ax.scatter(*members.T, s=16, color=colours[k], edgecolors="white", linewidths=0.4, label=literal(label))
+    ax.set(xlabel=names[0], ylabel=names[1])
+    ax.legend(fontsize="small", loc="upper right")
+    return ax

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import GroupKFold, ShuffleSplit, StratifiedKFold
+from sklearn.preprocessing import PolynomialFeatures
+
+from linfast import GridEdgeWarning, LogisticRegression, LogisticRegressionCV, reference
+from tests.helpers import assert_fit, labels_for, table
+
+pytestmark = pytest.mark.filterwarnings("ignore::linfast.GridEdgeWarning")
+CS = [1.0, 1e-3, 0.03, 1e4]
+
+
+@pytest.mark.parametrize("cv", [StratifiedKFold(3), GroupKFold(3), ShuffleSplit(2, test_size=0.3, random_state=0)])
+@pytest.mark.parametrize(
+    ("n_classes", "scoring"),
+    [(2, "accuracy"), (2, "neg_log_loss"), (2, "roc_auc"), (2, "f1_macro"), (3, "neg_log_loss"), (3, "roc_auc_ovr")],
+)
+def test_scores_are_those_of_refits(rng, cv, n_classes, scoring):
+    X = np.round(table(rng, 700, 4))  # so that margins tie
+    y, weights = np.array(list("cab"))[labels_for(rng, X, n_classes)], rng.uniform(0, 2, 700)
+    groups, settings = (
+        rng.integers(0, 9, 700) if isinstance(cv, GroupKFold) else None,
+        {"class_weight": {"a": 2}, "tol": 1e-9},
+    )
+    model = LogisticRegressionCV(Cs=CS, cv=cv, scoring=scoring, **settings).fit(sp.csr_array(X), y, weights, groups)
+    for fold, (train, test) in enumerate(cv.split(X, y, groups)):
+        for k, C in enumerate(CS):
+            refit = LogisticRegression(C=C, **settings).fit(X[train], y[train], weights[train])
+            expected = get_scorer(scoring)(refit, X[test], y[test], sample_weight=weights[test])
+            assert model.cv_scores_[fold, k] == pytest.approx(expected, rel=1e-8)
+            assert_allclose(model.coefs_paths_["c"][fold, k], [*refit.coef_[-1], refit.intercept_[-1]], atol=1e-8)
+    assert_fit(model, LogisticRegression(C=model.C_[0], **settings).fit(X, y, weights), 1e-7)
+    assert model.score(X, y) == get_scorer(scoring)(model, X, y)
+
+
+def test_a_fold_learns_nothing_from_its_test_rows(rng):
+    X = np.c_[table(rng, 5000, 3), np.arange(5000) < 100]
+    y = labels_for(rng, X[:, :3]) | (np.arange(5000) < 95)
+    model = LogisticRegressionCV(Cs=[1.0, 1e6], cv=[(np.arange(1000, 5000), np.arange(1000))]).fit(X, y)
+    for k, C in enumerate(model.Cs_):
+        assert_allclose(model.coefs_paths_[1][0, k, :4], reference.newton(X[1000:], y[1000:], C)[0][0], atol=1e-3)
+
+
+def test_wide_sparse_follows_warm_starts(rng):
+    X = sp.random_array((600, 3000), density=0.01, rng=rng, format="csr")
+    y = labels_for(rng, X)
+    model = LogisticRegressionCV(Cs=[0.1, 1, 10], cv=[(np.arange(400), np.arange(400, 600))], refit=False).fit(X, y)
+    assert_fit(model, LogisticRegression(C=model.C_[0]).fit(X[:400], y[:400]), 2e-3)
+
+
+def test_published_microchip_score(microchips):
+    X, y = PolynomialFeatures(7).fit_transform(microchips[0]), microchips[1]
+    cv = StratifiedKFold(5, shuffle=True, random_state=17)
+    model = LogisticRegressionCV(Cs=np.logspace(-2, 3, 500), cv=cv).fit(X, y)
+    assert model.scores_[1].mean(axis=0).max() == pytest.approx(0.8221014, abs=1e-7)
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_default_grid_follows_the_scale_and_a_given_one_warns(rng, capsys):
+    X = table(rng, 300, 20)
+    y = labels_for(rng, X)
+    model, scaled = (LogisticRegressionCV(scoring="neg_log_loss").fit(unit * X, y) for unit in (1, 1e-5))
+    assert model.Cs_[0] < model.C_[0] < model.Cs_[-1]
+    assert scaled.C_[0] == pytest.approx(1e10 * model.C_[0])
+    with pytest.warns(GridEdgeWarning, match="largest of Cs"):
+        LogisticRegressionCV(Cs=[1e-4, 1e-3], scoring="neg_log_loss", verbose=1).fit(X, y)
+    assert "10/10" in capsys.readouterr().err

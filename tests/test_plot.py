@@ -1,0 +1,82 @@
+import runpy
+from pathlib import Path
+
+import matplotlib
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.metrics import hinge_loss
+
+import linfast
+from linfast import LinearRegression, LogisticRegression, Ridge, SGDClassifier, SGDRegressor, plot
+from tests.helpers import labels_for, table, targets_for
+
+matplotlib.use("Agg")
+EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+def line(ax, label):
+    return next(drawn for drawn in ax.lines if drawn.get_label().startswith(label))
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
+def test_examples(example):
+    runpy.run_path(str(example))
+    plt.gcf().canvas.draw()
+    assert all(ax.has_data() for ax in plt.gcf().axes)
+
+
+def test_the_grid_minimum_is_the_optimum(rng):
+    X = table(rng, 100, 1)
+    y = targets_for(rng, X)
+    model, best = SGDRegressor(alpha=0.2, store_path=True, random_state=0).fit(X, y), Ridge(20).fit(X, y)
+    ax = plot.loss_surface({"way": model}, X, y, ranges=[(-5, 5), (-5, 5)], n_points=501)
+    assert_allclose(line(ax, "grid minimum").get_xydata()[0], [best.intercept_, *best.coef_], atol=0.02)
+    assert_allclose(line(ax, "way").get_ydata(), model.coef_path_[:, 0])
+
+
+def test_a_hinge_surface_has_the_models_objective(rng):
+    X = table(rng, 100, 3)
+    y = labels_for(rng, X)
+    model = SGDClassifier("hinge", alpha=0, random_state=0).fit(X, y)
+    ax = plot.loss_surface(model, X, y, terms=["intercept", 2], n_points=5, kind="surface")
+    assert line(ax, "SGDClassifier").get_data_3d()[2] == pytest.approx(hinge_loss(y, model.decision_function(X)))
+
+
+def test_curves_show_the_mean_loss(rng):
+    X = table(rng, 100, 3)
+    y, given = targets_for(rng, X), plt.subplots()[1]
+    options = {"param_name": "fit_intercept", "param_range": [True, False], "scoring": "neg_mean_squared_error"}
+    assert plot.validation_curve(Ridge(), X, y, ax=given, **options) is given
+    assert_allclose(
+        line(given, "Test").get_ydata(), -linfast.validation_curve(Ridge(), X, y, **options)[1].mean(axis=1)
+    )
+    assert [label.get_text() for label in given.get_xticklabels()] == ["True", "False"]
+
+
+def test_a_list_of_models_is_labelled_by_what_differs(rng):
+    X = table(rng, 50, 2)
+    models = [SGDRegressor(eta0=rate, max_iter=3, tol=None).fit(X, X[:, 0]) for rate in (0.1, 0.01)]
+    assert_allclose(line(plot.loss_curves(models), "eta0=0.01").get_ydata(), models[1].loss_curve_)
+
+
+def test_users_text_stays_text(rng):
+    frame = pd.DataFrame(table(rng, 90, 2), columns=[r"$\nonsense$", "_cost"])
+    y, labels = targets_for(rng, frame.to_numpy()), np.array([r"$\bad$", "_b", "c"])[np.arange(90) % 3]
+    drawn = [
+        plot.coefficients(LinearRegression().fit(frame, y).summary(frame, y)),
+        plot.fitted_curve(Ridge().fit(frame.iloc[:, :1], y), frame.iloc[:, :1], y),
+        plot.coefficient_path(Ridge(), frame, y, [1, 10]),
+        plot.decision_boundary(LogisticRegression().fit(frame, labels), frame, labels),
+    ]
+    for ax in drawn:
+        ax.figure.canvas.draw()  # mathtext would fail here
+    assert [len(ax.get_legend().get_texts()) for ax in drawn[2:]] == [2, 3]
