@@ -78,7 +78,7 @@ def untuned(name: str, data: Callable[[], Data], is_classifier: bool) -> Race:
                 [1, 2, 3, 5, 8, 13, 21, 34],
             )
             for average in (True, False)
-            for rate in (0.01, 0.03, 0.1, 0.003, 0.001, 3e-4)
+            for rate in (0.01, 0.03, 0.1, 0.003, 0.001, 1e-4, 3e-5)
         ]
 
     def optimum(X: np.ndarray, y: np.ndarray) -> Any:

@@ -5,6 +5,7 @@ from functools import partial
 from benchmarks.descent import fixed_epochs, mini_batches, row_by_row, untuned
 from benchmarks.extras import activation, polynomial, summary
 from benchmarks.fits import least_squares, logistic
+from benchmarks.pipelines import categorical_flights, prediction
 from benchmarks.selection import curve, logistic_cv, ridge_cv
 from benchmarks.workloads import fashion_mnist, flights, imdb, synthetic, telecom_churn
 
@@ -37,6 +38,17 @@ HEADLINE = [
     curve("validation curve of Ridge, 100k x 100", partial(synthetic, 100_000, 100), "validation_curve", target=20),
     polynomial("polynomial, 500k x 8, degree 3", partial(synthetic, 500_000, 8), 3, target=3),
     summary("OLS and its summary, 500k x 100", partial(synthetic, 500_000, 100), target=10),
+    categorical_flights("ridge, flights with categories", is_classifier=False),
+    categorical_flights("logistic, flights with categories", is_classifier=True),
+    prediction("predict, one row of 20", partial(synthetic, 100, 20), "Ridge", "predict", 2000, 30),
+    prediction(
+        "predict a class, one row of 20", partial(synthetic, 100, 20, 2), "LogisticRegression", "predict", 2000, 30
+    ),
+    prediction(
+        "predict_proba, one row of 20", partial(synthetic, 100, 20, 2), "LogisticRegression", "predict_proba", 2000, 30
+    ),
+    prediction("predict, 500k x 100", partial(synthetic, 500_000, 100), "Ridge", "predict"),
+    prediction("predict_proba, 500k x 100", partial(synthetic, 500_000, 100, 2), "LogisticRegression", "predict_proba"),
     activation("sigmoid", (10_000_000,)),
     activation("log_sigmoid", (10_000_000,)),
     activation("softmax", (1_000_000, 10)),

@@ -7,14 +7,17 @@ from linfast._descent.problem import DivergenceError
 from linfast._least_squares import LinearRegression, Ridge, RidgeClassifier
 from linfast._logistic import LogisticRegression, SeparationWarning
 from linfast._polynomial import PolynomialRegression
+from linfast._saving import load, save
 from linfast._selection.bias_variance import bias_variance
 from linfast._selection.curves import learning_curve, validation_curve
 from linfast._selection.grid import GridEdgeWarning
 from linfast._selection.logistic_cv import LogisticRegressionCV
 from linfast._selection.ridge_cv import RidgeCV
 from linfast._sgd import SGDClassifier, SGDRegressor
+from linfast._sources import Batches
 
 __all__ = [
+    "Batches",
     "DivergenceError",
     "GridEdgeWarning",
     "LinearRegression",
@@ -29,10 +32,12 @@ __all__ = [
     "SeparationWarning",
     "bias_variance",
     "learning_curve",
+    "load",
     "log_sigmoid",
     "log_softmax",
     "plot",
     "reference",
+    "save",
     "show_config",
     "sigmoid",
     "softmax",

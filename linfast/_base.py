@@ -1,25 +1,31 @@
 """What every estimator shares: reading X, recording a fit all at once, and predicting from it."""
 
+import copy
 import warnings
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import Tags
-from sklearn.utils.validation import validate_data
 
-from linfast._kernels import kernels
+from linfast import _parameters as parameters
+from linfast._frames.batch import Batch
+from linfast._frames.columns import as_frame, read_columns
+from linfast._frames.schema import Schema
+from linfast._kernels import Answer, Link, kernels
 from linfast._rows import ArrayRows
-from linfast._rows.base import Link
+from linfast._selection import scores
 from linfast._solvers.report import Convergence
+from linfast._sources import as_source
+from linfast._training import SAME, classification_rows, regression_rows
 from linfast._typing import Array, Matrix
 from linfast._validation import as_features
 
-
-def feature_names(X: Any) -> Array | None:
-    columns = list(getattr(X, "columns", ()))
-    return np.array(columns, dtype=object) if columns and all(isinstance(c, str) for c in columns) else None
+VALUES, LABELS, PROBABILITIES, LOG_PROBABILITIES = map(int, Answer)
 
 
 def warn_unless_converged(report: Convergence) -> None:
@@ -36,8 +42,14 @@ class LinearModel(BaseEstimator):
     coef_: Array
     intercept_: Any
     n_features_in_: int
-    n_jobs: int | None
     convergence_: Convergence
+    fit_intercept: bool
+    n_jobs: int | None
+    verbose: int
+    handle_unknown: str
+    _schema: Schema | None = None
+    _why_not_distributed = ""
+    _needs_only_moments = False  # so the first pass over a source can be the only one
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -47,26 +59,62 @@ class LinearModel(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return "coef_" in vars(self)
 
-    def _record(self, n_features: int, names: Array | None, **fitted: Any) -> None:
+    def _check_parameters(self) -> None:
+        parameters.check_flag("fit_intercept", self.fit_intercept)
+        parameters.check_n_jobs(self.n_jobs)
+        parameters.check_count("verbose", self.verbose, 0)
+        parameters.check_choice("handle_unknown", self.handle_unknown, ("error", "ignore"))
+
+    @property
+    def _is_penalised(self) -> bool:
+        return bool(np.any(vars(self).get("alpha", 0)))
+
+    def _record(self, n_columns: int, schema: Schema | None, **fitted: Any) -> None:
         """Replace the last fit. Nothing is set before this, so a fit that fails leaves the model as it was."""
         state = {name: value for name, value in vars(self).items() if not name.endswith("_") or "__" in name}
-        state.update(fitted, n_features_in_=n_features)
-        if names is not None:
-            state["feature_names_in_"] = names
+        state.update(fitted, n_features_in_=n_columns if schema is None else len(schema.names), _schema=schema)
+        if schema is not None:
+            state["feature_names_in_"] = np.array(schema.names, dtype=object)
         self.__dict__ = state
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet; call fit first.")
 
+    @property
+    def term_names_(self) -> Array:
+        """What each coefficient multiplies: a column, or "column=level"."""
+        self._require_fitted()
+        return np.array(self._term_names(), dtype=object)
+
+    def _term_names(self) -> list[str]:
+        return [f"x{j}" for j in range(self.n_features_in_)] if self._schema is None else self._schema.terms
+
     def _read_like_fit(self, X: Any) -> Matrix:
         """X, which must have the columns that the model was fitted on."""
-        features = as_features(X) if type(X) is np.ndarray else None
-        if features is None or features.shape[1] != self.n_features_in_ or "feature_names_in_" in vars(self):
-            if feature_names(X) is None:
-                features = as_features(X)
-            validate_data(self, X if features is None else features, reset=False, skip_check_array=True)
-        return as_features(X) if features is None else features
+        schema, owner = self._schema, type(self).__name__
+        if isinstance(X, Mapping) and not sp.issparse(X):
+            return (schema or Schema(tuple(LinearModel._term_names(self)))).encode_row(X, self.handle_unknown)
+        frame = None if type(X) is np.ndarray else as_frame(X)
+        if frame is not None and schema is not None:
+            return schema.encode(read_columns(frame, schema.names), self.handle_unknown)
+        if schema is not None and schema.categories:
+            raise ValueError(f"{owner} was fitted on categorical columns, so X must be a data frame or a dict.")
+        if frame is None:
+            features = as_features(X)
+        else:
+            features = Schema(tuple(frame.columns)).encode(read_columns(frame, tuple(frame.columns)))
+        if features.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {features.shape[1]} features, but {owner} is expecting {self.n_features_in_} features as input."
+            )
+        if frame is not None:
+            warnings.warn(f"X has feature names, but {owner} was fitted without feature names", stacklevel=6)
+        elif schema is not None:
+            warnings.warn(
+                f"X does not have valid feature names, but {owner} was fitted with feature names", stacklevel=6
+            )
+        return features
 
     def _stacked_coef(self) -> Array:
         """The intercepts above the slopes, a column for each output."""
@@ -75,17 +123,36 @@ class LinearModel(BaseEstimator):
         coef[0], coef[1:] = self.intercept_, slopes.T
         return coef
 
-    def _term_names(self) -> list[str]:
-        names = vars(self).get("feature_names_in_")
-        return [f"x{j}" for j in range(self.n_features_in_)] if names is None else list(names)
-
     def _prediction_rows(self, X: Any) -> ArrayRows:
-        names = vars(self).get("feature_names_in_")
-        return ArrayRows(self._read_like_fit(X), intercept=True, centre=False, names=names, n_jobs=self.n_jobs)
+        rows = ArrayRows(self._read_like_fit(X), intercept=True, centre=False, schema=self._schema, n_jobs=self.n_jobs)
+        return self._fitted_rows(rows)
 
-    def _predict(self, X: Any, link: kernels.Link = Link.IDENTITY) -> Array:
-        self._require_fitted()
+    def _fitted_rows(self, rows: Any) -> Any:
+        """The rows with the columns that the coefficients belong to."""
+        return rows
+
+    def _margins(self, X: Any, link: Link = Link.IDENTITY) -> Array:
         return self._prediction_rows(X).predict(self._stacked_coef(), link)
+
+    def _answer(self, method: str, X: Any, answer: int | None = None) -> Any:
+        """The result of a method on rows in memory, for any form of X."""
+        self._require_fitted()
+        is_row = type(X) is dict or (type(X) is list and len(X) == 1)
+        if is_row and answer is not None:
+            X = self._read_like_fit(X) if type(X) is list and self._schema is None else X
+            row = self._read_like_fit(X) if type(X) is dict else X
+            found = kernels.answer_row(self.__dict__, row, answer, type(X) is dict)
+            if found is not None:
+                return found
+        source = None if type(X) is np.ndarray else as_source(X)
+        if source is None:
+            return getattr(self, method)(X)
+        model = copy.copy(self)  # a lazy result must not change with a later fit
+        model.n_jobs = self.n_jobs if source.is_local else self.n_jobs or 1
+        example = dict.fromkeys(self._schema.names if self._schema else LinearModel._term_names(self), 0.0)
+        example |= {category.name: category.levels[0] for category in (self._schema.categories if self._schema else ())}
+        names = list(self._schema.names) if self._schema else None
+        return source.map(partial(getattr(type(model), method), model), names, getattr(model, method)(example))
 
 
 def split_coef(coef: Array, intercept: bool) -> tuple[Array, Array]:
@@ -95,9 +162,23 @@ def split_coef(coef: Array, intercept: bool) -> tuple[Array, Array]:
 
 class LinearRegressor(RegressorMixin, LinearModel):
     def predict(self, X: Any) -> Array:
-        """X @ coef_.T + intercept_."""
-        predictions = self._predict(X)
+        """X @ coef_.T + intercept_, for an array, a frame, a source of batches, or a dict as one row."""
+        found = kernels.answer_row(self.__dict__, X, VALUES, False)
+        return self._answer("_predictions", X, VALUES) if found is None else found
+
+    def _predictions(self, X: Any) -> Array:
+        predictions = self._margins(X)
         return predictions[:, 0] if self.coef_.ndim == 1 else predictions
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """R². The arguments are as in `fit`."""
+        self._require_fitted()
+        if as_source(X) is None:
+            batch = Batch.of(X, y, sample_weight, many_targets=True)
+            return super().score(*batch.native())
+        rows = self._fitted_rows(regression_rows(self, X, y, sample_weight, relation=SAME))
+        coefs = rows.shifted(self._stacked_coef()[1 - rows.intercept :])[None]
+        return scores.regression_scores("r2", scores.squared_errors(rows, rows.known_moments, coefs), rows).item()
 
 
 class LinearClassifier(ClassifierMixin, LinearModel):
@@ -105,13 +186,30 @@ class LinearClassifier(ClassifierMixin, LinearModel):
 
     def decision_function(self, X: Any) -> Array:
         """The margins: one for each row with two classes, else one for each row and class."""
-        margins = self._predict(X)
+        found = kernels.answer_row(self.__dict__, X, VALUES, False)
+        return self._answer("_decisions", X, VALUES) if found is None else found
+
+    def _decisions(self, X: Any) -> Array:
+        margins = self._margins(X)
         return margins[:, 0] if margins.shape[1] == 1 else margins
 
     def predict(self, X: Any) -> Array:
-        """The class with the largest margin."""
-        margins = self.decision_function(X)
-        return self.classes_.take((margins > 0).view(np.uint8) if margins.ndim == 1 else margins.argmax(axis=1))
+        """The class with the largest margin, for an array, a frame, a source of batches, or a dict as one row."""
+        found = kernels.answer_row(self.__dict__, X, LABELS, False)
+        return self._answer("_labels", X, LABELS) if found is None else found
+
+    def _labels(self, X: Any) -> Array:
+        return self.classes_[self._prediction_rows(X).choose(self._stacked_coef())]
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The accuracy. The arguments are as in `fit`."""
+        self._require_fitted()
+        if as_source(X) is None:
+            return super().score(*Batch.of(X, y, sample_weight).native())
+        rows = classification_rows(self, X, y, sample_weight, relation=SAME, scored=True).rows
+        return scores.classification_scores(
+            None, rows, rows.shifted(self._stacked_coef()[1 - rows.intercept :])[None]
+        ).item()
 
     def distance(self, X: Any) -> Array:
         """The signed Euclidean distance to the separating hyperplane, positive on the side of `classes_[1]`.
@@ -120,8 +218,10 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         from another class, positive for the predicted class; for the others, minus the distance to the
         farthest such hyperplane that the row is on the wrong side of.
         """
-        margins = self.decision_function(X)
-        slopes = np.atleast_2d(self.coef_)
+        return self._answer("_distances", X)
+
+    def _distances(self, X: Any) -> Array:
+        margins, slopes = self._decisions(X), np.atleast_2d(self.coef_)
         with np.errstate(divide="ignore", invalid="ignore"):  # with no slope, the hyperplane is at infinity
             if margins.ndim == 1:
                 return margins / np.linalg.norm(slopes)
@@ -135,10 +235,16 @@ class LinearClassifier(ClassifierMixin, LinearModel):
 class ProbabilisticClassifier(LinearClassifier):
     def predict_proba(self, X: Any) -> Array:
         """Each class's probability, in the order of `classes_`."""
-        self._require_fitted()
-        return self._predict(X, Link.SIGMOID if len(self.coef_) == 1 else Link.NORMALISE)
+        found = kernels.answer_row(self.__dict__, X, PROBABILITIES, False)
+        return self._answer("_probabilities", X, PROBABILITIES) if found is None else found
+
+    def _probabilities(self, X: Any) -> Array:
+        return self._margins(X, Link.SIGMOID if len(self.coef_) == 1 else Link.NORMALISE)
 
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of `predict_proba`, finite even where that underflows."""
-        self._require_fitted()
-        return self._predict(X, Link.LOG_SIGMOID if len(self.coef_) == 1 else Link.LOG_NORMALISE)
+        found = kernels.answer_row(self.__dict__, X, LOG_PROBABILITIES, False)
+        return self._answer("_log_probabilities", X, LOG_PROBABILITIES) if found is None else found
+
+    def _log_probabilities(self, X: Any) -> Array:
+        return self._margins(X, Link.LOG_SIGMOID if len(self.coef_) == 1 else Link.LOG_NORMALISE)

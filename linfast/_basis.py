@@ -76,6 +76,7 @@ class Basis(NamedTuple):
     recurrence: Array  # (variables, degree + 1, 3); entry 0 makes a plain product
     degree: int
     interaction_only: bool
+    n_levels: int = 0  # a frame's categorical terms, which follow the polynomial's as they are
 
     @classmethod
     def fitted_to(cls, sample: Array, degree: int, interaction_only: bool, centred: bool) -> "Basis":
@@ -121,21 +122,25 @@ class Basis(NamedTuple):
             table[:, k] = (table[:, k] - a * table[:, k - 1] - (b * table[:, k - 2] if k > 1 else 0)) * c
         layout = self.layout
         values = table[tuple(layout.factors.T)].prod(axis=0)
-        if len(layout.terms) > 300:
-            return sp.csr_array((values, tuple(layout.entries.T)), shape=(len(layout.terms),) * 2)
-        matrix = np.zeros((len(layout.terms),) * 2)
-        matrix[tuple(layout.entries.T)] = values
+        size = len(layout.terms) + self.n_levels
+        entries = tuple(np.c_[layout.entries.T, np.tile(np.arange(len(layout.terms), size), (2, 1))])
+        values = np.concatenate([values, np.ones(self.n_levels)])
+        if size > 300:
+            return sp.csr_array((values, entries), shape=(size, size))
+        matrix = np.zeros((size, size))
+        matrix[entries] = values
         return matrix
 
     def powers(self) -> Array:
-        powers = np.zeros((len(self.layout.terms) - 1, len(self.recurrence)), np.int64)
-        for row, term in zip(powers, self.layout.terms[1:], strict=True):
+        powers = np.zeros((len(self.layout.terms) - 1 + self.n_levels, len(self.recurrence)), np.int64)
+        for row, term in zip(powers, self.layout.terms[1:], strict=False):
             for variable, exponent in term:
                 row[variable] = exponent
         return powers
 
     def names(self, variables: list[str]) -> list[str]:
-        return [" ".join(variables[v] + f"^{k}" * (k > 1) for v, k in term) for term in self.layout.terms[1:]]
+        names = [" ".join(variables[v] + f"^{k}" * (k > 1) for v, k in term) for term in self.layout.terms[1:]]
+        return names + variables[len(self.recurrence) :]
 
 
 def _projection(values: Array, onto: Array) -> Array:

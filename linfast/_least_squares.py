@@ -7,6 +7,7 @@ from sklearn.base import MultiOutputMixin
 
 from linfast import _parameters as parameters
 from linfast._base import LinearClassifier, LinearModel, LinearRegressor, split_coef, warn_unless_converged
+from linfast._frames.schema import Schema
 from linfast._inference import Inference
 from linfast._moments import Moments
 from linfast._penalty import Penalty
@@ -16,7 +17,7 @@ from linfast._solvers.least_squares import Fit, fit_directly, solve_least_square
 from linfast._solvers.nonnegative import LARGEST_ACTIVE_SET, solve_nonnegative, solve_nonnegative_iteratively
 from linfast._solvers.report import Convergence
 from linfast._threads import quiet_blas
-from linfast._training import classification_rows, regression_rows
+from linfast._training import MORE, NEW, classification_rows, regression_rows
 from linfast._typing import Array
 from linfast._validation import as_reals
 
@@ -44,14 +45,13 @@ class LeastSquares(LinearModel):
         return vars(self).get("max_iter")
 
     def _check_parameters(self) -> None:
-        parameters.check_flag("fit_intercept", self.fit_intercept)
+        super()._check_parameters()
         parameters.check_flag("copy_X", self.copy_X)
         parameters.check_flag("positive", self.positive)
         parameters.check_number("tol", self.tol)
         parameters.check_choice("solver", self.solver, SOLVERS)
         parameters.check_count("max_iter", self._most_iterations, optional=True)
         parameters.check_seed(vars(self).get("random_state"))
-        parameters.check_n_jobs(self.n_jobs)
 
     def _alphas(self, n_targets: int) -> list[float]:
         """One alpha, or one for each target."""
@@ -84,41 +84,40 @@ class LeastSquares(LinearModel):
         fit = solve_least_squares(rows, penalty, SOLVERS[self.solver], self.tol, self._most_iterations)
         if fit.moments is None or fit.factor is None or fit.moments.single:
             return fit, None
+        if rows.is_read_anew and alpha and fit.factor.root is not None:
+            return fit, None  # the sums without the penalty would take further passes
         return fit, Root.of_fit(rows, fit.moments, fit.factor, fit.coef, is_penalised=alpha > 0)
 
     def _solve_root(self, root: Root, alpha: float) -> Fit:
         penalty = Penalty.of(alpha, root.width, root.intercept, self.tikhonov)
-        rows = RootRows(root, vars(self).get("feature_names_in_"), self.n_jobs)
+        rows = RootRows(root, None, self.n_jobs)
         fit = fit_directly(rows, Moments.of(rows), penalty)
         coef = solve_nonnegative(root, penalty) if self.positive else rows.with_target_shift(fit.coef)
         return Fit(coef, Convergence("nnls" if self.positive else "qr", True, 1, 1.0, 0.0), fit.rank)
 
 
 class LeastSquaresRegressor(Inference, MultiOutputMixin, LinearRegressor, LeastSquares):
+    _needs_only_moments = True
     _root: Root | None
     _is_flat: bool  # y was a vector
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to one target or several. A weight of 2 is the same as the row twice."""
         self._check_parameters()
         rows = regression_rows(self, X, y, sample_weight)
-        self._record_fit(*self._solve(rows), rows.names, rows.has_flat_targets)
+        self._record_fit(*self._solve(rows), rows.schema, rows.has_flat_targets)
         return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows to those already fitted. The result is the fit of them all, in any order and any split."""
         self._check_parameters()
-        is_fitted = self.__sklearn_is_fitted__()
-        rows = regression_rows(self, X, y, sample_weight, continues=is_fitted, may_be_weightless=True)
-        names = vars(self).get("feature_names_in_") if is_fitted else rows.names
-        if rows.is_weightless:
+        relation = MORE if self.__sklearn_is_fitted__() else NEW
+        rows = regression_rows(self, X, y, sample_weight, relation=relation, is_part=True).in_memory("partial_fit")
+        if not rows.total_weight():
             rows.refuse_non_finite()
             return self
         with quiet_blas(rows.width):
-            root = Root.of(rows)
-            root = self._joined_with(root) if is_fitted else root
-        self._record_root(root, names, self._is_flat if is_fitted else rows.has_flat_targets)
-        return self
+            return self._take_in(Root.of(rows), rows.schema, rows.has_flat_targets)
 
     def merge(self, other: Self) -> Self:
         """Take in the rows that `other` was fitted on, as `partial_fit` would. `other` is left as it is."""
@@ -126,13 +125,7 @@ class LeastSquaresRegressor(Inference, MultiOutputMixin, LinearRegressor, LeastS
             raise TypeError(f"Only a LinearRegression or Ridge can be merged, not {type(other).__name__}.")
         self._check_parameters()
         other._require_fitted()
-        source = self if self.__sklearn_is_fitted__() else other
-        names = vars(source).get("feature_names_in_")
-        if not np.array_equal(names, vars(other).get("feature_names_in_")):  # type: ignore[arg-type]
-            raise ValueError("The models were fitted on differently named columns.")
-        root = other._kept_root()
-        self._record_root(self._joined_with(root) if source is self else root, names, source._is_flat)
-        return self
+        return self._take_in(other._kept_root(), other._schema, other._is_flat)
 
     def _kept_root(self) -> Root:
         if self._root is None:
@@ -142,23 +135,33 @@ class LeastSquaresRegressor(Inference, MultiOutputMixin, LinearRegressor, LeastS
             )
         return self._root
 
-    def _joined_with(self, root: Root) -> Root:
-        kept = self._kept_root()
-        shapes = [(r.width - r.intercept, len(r.shift) - r.width, r.intercept) for r in (kept, root)]
-        for what, old, new in zip(("columns", "targets", "fit_intercept"), *shapes, strict=True):
+    def _take_in(self, root: Root, schema: Schema | None, is_flat: bool) -> Self:
+        parts = [(root, schema)]
+        if self.__sklearn_is_fitted__():
+            parts, is_flat = [(self._kept_root(), self._schema), *parts], self._is_flat
+        if len({own is None for _, own in parts}) > 1:
+            raise ValueError("The rows' columns have names on one side and none on the other.")
+        if any(part.intercept != self.fit_intercept for part, _ in parts):
+            raise ValueError("The rows were fitted with different values of fit_intercept.")
+        if schema is not None and (first := parts[0][1]) is not None:
+            schema = first.union(schema).finished(None, self._is_penalised, self.fit_intercept)
+            parts = [
+                (r if s is None or s == schema else r.recoded(s.recoding(schema, r.intercept)), s) for r, s in parts
+            ]
+        shapes = [(part.width - part.intercept, len(part.shift) - part.width) for part, _ in parts]
+        for what, old, new in zip(("columns", "targets"), shapes[0], shapes[-1], strict=True):
             if old != new:
                 raise ValueError(f"The rows differ in {what}: {old} in those fitted so far, {new} in the new ones.")
-        return kept.merge(root)
+        root = parts[0][0].merge(parts[1][0]) if len(parts) > 1 else parts[0][0]
+        self._record_fit(*self._solve(RootRows(root, schema, self.n_jobs)), schema, is_flat)
+        return self
 
-    def _record_root(self, root: Root, names: Array | None, is_flat: bool) -> None:
-        self._record_fit(*self._solve(RootRows(root, names, self.n_jobs)), names, is_flat)
-
-    def _record_fit(self, fit: Fit, root: Root | None, names: Array | None, is_flat: bool) -> None:
+    def _record_fit(self, fit: Fit, root: Root | None, schema: Schema | None, is_flat: bool) -> None:
         warn_unless_converged(fit.report)
         coef, intercept = split_coef(fit.coef, self.fit_intercept)
         self._record(
             coef.shape[1],
-            names,
+            schema,
             intercept_=0.0 if not self.fit_intercept else intercept[0] if is_flat else intercept,
             convergence_=fit.report,
             _root=root,
@@ -189,6 +192,10 @@ class LinearRegression(LeastSquaresRegressor):
         The most threads to use; None is all of them.
     positive : bool
         Allow no negative slope.
+    verbose : int
+        Show a progress bar for each pass over a source.
+    handle_unknown : "error" or "ignore"
+        Whether a level that the fit never saw is an error, or adds nothing to the margin.
 
     Attributes
     ----------
@@ -210,12 +217,16 @@ class LinearRegression(LeastSquaresRegressor):
         tol: float = 1e-6,
         n_jobs: int | None = None,
         positive: bool = False,
+        verbose: int = 0,
+        handle_unknown: str = "error",
     ) -> None:
         self.fit_intercept = fit_intercept
         self.copy_X = copy_X
         self.tol = tol
         self.n_jobs = n_jobs
         self.positive = positive
+        self.verbose = verbose
+        self.handle_unknown = handle_unknown
 
     def _own_attributes(self, fit: Fit, coef: Array, is_flat: bool) -> dict[str, Any]:
         return {"coef_": coef[0] if is_flat else coef, "rank_": fit.rank}
@@ -254,6 +265,10 @@ class Ridge(LeastSquaresRegressor):
         The most threads to use; None is all of them.
     tikhonov : vector, matrix or None
         Γ: a factor for each column, where 0 leaves it unpenalised, or any dense or sparse matrix.
+    verbose : int
+        Show a progress bar for each pass over a source.
+    handle_unknown : "error" or "ignore"
+        Whether a level that the fit never saw is an error, or adds nothing to the margin.
 
     Attributes
     ----------
@@ -276,6 +291,8 @@ class Ridge(LeastSquaresRegressor):
         random_state: Any = None,
         n_jobs: int | None = None,
         tikhonov: Any = None,
+        verbose: int = 0,
+        handle_unknown: str = "error",
     ) -> None:
         self.alpha = alpha
         self.fit_intercept = fit_intercept
@@ -287,6 +304,8 @@ class Ridge(LeastSquaresRegressor):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.tikhonov = tikhonov
+        self.verbose = verbose
+        self.handle_unknown = handle_unknown
 
     def _own_attributes(self, fit: Fit, coef: Array, is_flat: bool) -> dict[str, Any]:
         return {"coef_": coef[0] if len(coef) == 1 else coef, **_solver_attributes(fit)}
@@ -316,6 +335,8 @@ class RidgeClassifier(LinearClassifier, LeastSquares):
         random_state: Any = None,
         n_jobs: int | None = None,
         tikhonov: Any = None,
+        verbose: int = 0,
+        handle_unknown: str = "error",
     ) -> None:
         self.alpha = alpha
         self.fit_intercept = fit_intercept
@@ -328,8 +349,10 @@ class RidgeClassifier(LinearClassifier, LeastSquares):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.tikhonov = tikhonov
+        self.verbose = verbose
+        self.handle_unknown = handle_unknown
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to labels of any type."""
         self._check_parameters()
         data = classification_rows(self, X, y, sample_weight)
@@ -338,5 +361,5 @@ class RidgeClassifier(LinearClassifier, LeastSquares):
         warn_unless_converged(fit.report)
         coef, intercept = split_coef(fit.coef, rows.intercept)
         fitted = {"classes_": classes, "convergence_": fit.report, **_solver_attributes(fit)}
-        self._record(coef.shape[1], rows.names, coef_=coef, intercept_=intercept, **fitted)
+        self._record(coef.shape[1], rows.schema, coef_=coef, intercept_=intercept, **fitted)
         return self

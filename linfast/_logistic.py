@@ -15,7 +15,7 @@ from linfast._penalty import Penalty
 from linfast._rows import Rows
 from linfast._solvers.logistic import Fit, Settings, solve_logistic
 from linfast._threads import quiet_blas
-from linfast._training import Labelled, classification_rows
+from linfast._training import SAME, Labelled, classification_rows
 from linfast._typing import Array
 
 # Whether a name asks for the exact Hessian from the start. All solvers reach the same optimum.
@@ -45,14 +45,16 @@ class LogisticModel(ProbabilisticClassifier):
 
     def _check_parameters(self) -> None:
         parameters.check_number("tol", self.tol)
-        parameters.check_flag("fit_intercept", self.fit_intercept)
+        super()._check_parameters()
         parameters.check_flag("dual", self.dual)
         parameters.check_number("intercept_scaling", self.intercept_scaling, positive=True)
         parameters.check_choice("solver", self.solver, SOLVERS)
         parameters.check_count("max_iter", self.max_iter)
-        parameters.check_count("verbose", self.verbose, 0)
         parameters.check_seed(self.random_state)
-        parameters.check_n_jobs(self.n_jobs)
+
+    @property
+    def _is_penalised(self) -> bool:
+        return bool(self.penalty and vars(self).get("C", 1.0) < np.inf)
 
     def _settings(self) -> Settings:
         seed = 0 if self.random_state is None else parameters.seed_from(self.random_state)
@@ -77,7 +79,7 @@ class LogisticModel(ProbabilisticClassifier):
             warn_unless_converged(fit.report)
         coef, intercept = split_coef(fit.coef, data.rows.intercept)
         fitted = {"n_iter_": np.array([fit.report.n_iter], np.int32), "convergence_": fit.report, **fitted}
-        self._record(coef.shape[1], data.rows.names, coef_=coef, intercept_=intercept, classes_=data.classes, **fitted)
+        self._record(coef.shape[1], data.rows.schema, coef_=coef, intercept_=intercept, classes_=data.classes, **fitted)
 
 
 class LogisticRegression(Inference, LogisticModel):
@@ -117,6 +119,8 @@ class LogisticRegression(Inference, LogisticModel):
         Γ: a factor for each column, where 0 leaves it unpenalised, or any dense or sparse matrix.
     dual, intercept_scaling
         LIBLINEAR's means of reaching this optimum. They are checked, and the optimum does not depend on them.
+    handle_unknown : "error" or "ignore"
+        Whether a level that the fit never saw is an error, or adds nothing to the margin.
 
     Attributes
     ----------
@@ -144,6 +148,7 @@ class LogisticRegression(Inference, LogisticModel):
         warm_start: bool = False,
         n_jobs: int | None = None,
         tikhonov: Any = None,
+        handle_unknown: str = "error",
     ) -> None:
         self.penalty = penalty
         self.C = C
@@ -160,6 +165,7 @@ class LogisticRegression(Inference, LogisticModel):
         self.warm_start = warm_start
         self.n_jobs = n_jobs
         self.tikhonov = tikhonov
+        self.handle_unknown = handle_unknown
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -167,7 +173,7 @@ class LogisticRegression(Inference, LogisticModel):
         parameters.check_number("C", self.C, positive=True, infinite=True)
         parameters.check_flag("warm_start", self.warm_start)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to labels of any type. A weight of 2 is the same as the row twice."""
         self._check_parameters()
         data = classification_rows(self, X, y, sample_weight)
@@ -180,18 +186,24 @@ class LogisticRegression(Inference, LogisticModel):
         if not (self.warm_start and self.__sklearn_is_fitted__()):
             return None
         coef = self._stacked_coef()[1 - data.rows.intercept :]
-        return coef if len(coef) == data.rows.width and np.array_equal(self.classes_, data.classes) else None
+        return (
+            coef
+            if len(coef) == data.rows.width
+            and self._schema == data.rows.schema
+            and np.array_equal(self.classes_, data.classes)
+            else None
+        )
 
     def _check_inferable(self) -> None:
-        if self.penalty and np.inf > self.C:
+        if self._is_penalised:
             raise ValueError("A penalised fit is biased, so it has no valid summary. Refit with C=np.inf.")
         if self.class_weight is not None:
             raise ValueError("Class weights are not observations, so the fit has no valid summary. Refit without.")
         if not self.convergence_.converged:
             raise ValueError("The fit did not converge, or its classes are separated, so it has no valid summary.")
 
-    def _inference_rows(self, X: Any, y: Any, sample_weight: Any) -> Any:
-        rows, classes, *_ = classification_rows(self, X, y, sample_weight, continues=True)
+    def _inference_rows(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Rows:
+        rows, classes, _ = classification_rows(self, X, y, sample_weight, groups, relation=SAME)
         if not np.array_equal(classes, self.classes_):
             raise ValueError(NOT_THE_FIT)
         return rows

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from linfast._kernels import Curvature, Loss
 from linfast._rows import Rows
-from linfast._rows.base import Curvature, Loss
-from linfast._typing import Array
+from linfast._typing import Array, Matrix
 
 
 class Moments(NamedTuple):
@@ -24,8 +24,34 @@ class Moments(NamedTuple):
             values=self.values + other.values, gradient=self.gradient + other.gradient, gram=self.gram + other.gram
         )
 
+    def recoded(self, recoding: Matrix) -> "Moments":
+        """Of the columns times this sparse matrix, which leaves an intercept as it is."""
+        gram = recoding.T @ (recoding.T @ self.gram).T
+        return self._replace(
+            origin=np.zeros((len(gram), len(self.values))), gradient=recoding.T @ self.gradient, gram=gram
+        )
+
+    def moved(self, change: Array) -> "Moments":
+        """With this much more taken from each column, then from each target. The first column is the intercept."""
+        if not change.any():
+            return self
+        (columns, targets), sums = np.split(change, [len(self.gram)]), self.gram[0]
+        values = self.values + targets * (self.gradient[0] + targets * sums[0] / 2)
+        gradient = self.gradient + np.outer(sums, targets)
+        half = np.outer(columns, sums - columns * sums[0] / 2)
+        return self._replace(
+            values=values, gradient=gradient - np.outer(columns, gradient[0]), gram=self.gram - half - half.T
+        )
+
+    def around(self, target_shift: Array) -> "Moments":
+        origin = np.zeros_like(self.gradient)
+        origin[0] = target_shift
+        return self._replace(origin=origin)
+
     @classmethod
     def of(cls, rows: Rows, single: bool = False) -> "Moments":
+        if rows.known_moments is not None:
+            return rows.known_moments
         origin = np.zeros((rows.width, len(rows.target_shift)))
         origin[0] = rows.target_shift
         values, gradient, grams = rows.sweep(origin, Loss.SQUARED, origin.shape[1], Curvature.GRAM, single)

@@ -4,10 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linfast._kernels import kernels
+from linfast._kernels import Curvature, Loss
 from linfast._penalty import Penalty
 from linfast._rows import Rows, Sums
-from linfast._rows.base import Curvature, Loss
 from linfast._typing import Array
 
 
@@ -25,9 +24,7 @@ class Objective:
         self.rows, self.n_classes, self.penalty = rows, n_classes, penalty
         self.loss, self.n_outputs = (Loss.LOGISTIC, 1) if n_classes == 2 else (Loss.SOFTMAX, n_classes)
 
-    def evaluate(
-        self, coef: Array, curvature: kernels.Curvature = Curvature.NO_CURVATURE, single: bool = False
-    ) -> Point:
+    def evaluate(self, coef: Array, curvature: Curvature = Curvature.NO_CURVATURE, single: bool = False) -> Point:
         return self.point(coef, self.rows.sweep(coef, self.loss, self.n_outputs, curvature, single))
 
     def point(self, coef: Array, sums: Sums) -> Point:

@@ -37,6 +37,10 @@ class PolynomialRegression(Inference, MultiOutputMixin, LinearRegressor):
     fit_intercept : bool
     n_jobs : int or None
         The most threads to use; None is all of them.
+    verbose : int
+        Show a progress bar for each pass over a source.
+    handle_unknown : "error" or "ignore"
+        Whether a level that the fit never saw is an error, or adds nothing to the margin.
 
     Attributes
     ----------
@@ -45,11 +49,12 @@ class PolynomialRegression(Inference, MultiOutputMixin, LinearRegressor):
     term_names_ : array of str
         Their names, such as "x0^2 x1".
     powers_ : array of shape (terms, columns)
-        Their exponents.
+        Their exponents. A frame's categorical columns are not expanded; their terms come last, with zeros.
     rank_, convergence_, n_features_in_, feature_names_in_
         As in `LinearRegression`.
     """
 
+    _why_not_distributed = "its basis comes from a sample of the rows. Use linfast.Batches."
     _basis: Basis
     _basis_coef: Array
 
@@ -61,21 +66,24 @@ class PolynomialRegression(Inference, MultiOutputMixin, LinearRegressor):
         *,
         fit_intercept: bool = True,
         n_jobs: int | None = None,
+        verbose: int = 0,
+        handle_unknown: str = "error",
     ) -> None:
         self.degree = degree
         self.alpha = alpha
         self.interaction_only = interaction_only
         self.fit_intercept = fit_intercept
         self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.handle_unknown = handle_unknown
 
     def _check_parameters(self) -> None:
+        super()._check_parameters()
         parameters.check_count("degree", self.degree)
         parameters.check_number("alpha", self.alpha)
         parameters.check_flag("interaction_only", self.interaction_only)
-        parameters.check_flag("fit_intercept", self.fit_intercept)
-        parameters.check_n_jobs(self.n_jobs)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to one target or several. A weight of 2 is the same as the row twice."""
         self._check_parameters()
         stored = regression_rows(self, X, y, sample_weight)
@@ -89,7 +97,7 @@ class PolynomialRegression(Inference, MultiOutputMixin, LinearRegressor):
             coef, intercept = split_coef(conversion[start:, start:] @ fit.coef, rows.intercept)
         self._record(
             len(basis.recurrence),
-            rows.names,
+            rows.schema,
             coef_=coef[0] if rows.has_flat_targets else coef,
             intercept_=intercept[0] if rows.has_flat_targets else intercept,
             rank_=fit.rank,
@@ -100,13 +108,17 @@ class PolynomialRegression(Inference, MultiOutputMixin, LinearRegressor):
         return self
 
     def _basis_for(self, rows: Rows) -> Basis:
-        n_variables, degree = rows.width - rows.intercept, int(self.degree)
+        n_variables = len(rows.schema.numeric) if rows.schema else rows.width - rows.intercept
+        n_levels, degree = rows.width - rows.intercept - n_variables, int(self.degree)
+        if not n_variables:
+            raise ValueError("A polynomial needs at least one numeric column.")
         if degree > LARGEST_DEGREE:
             raise ValueError(f"degree must be at most {LARGEST_DEGREE}, not {degree}.")
         n_terms = count_terms(n_variables, degree, self.interaction_only)
         job = f"Degree {degree} in {n_variables:,} columns has {n_terms:,} terms. Fitting them"
-        require_memory(6 * 8 * min(n_terms, 10**100) ** 2, job)
-        return Basis.fitted_to(rows.typical_values(BASIS_SAMPLE), degree, bool(self.interaction_only), rows.intercept)
+        require_memory(6 * 8 * min(n_terms + n_levels, 10**100) ** 2, job)
+        basis = Basis.fitted_to(rows.typical_values(BASIS_SAMPLE), degree, bool(self.interaction_only), rows.intercept)
+        return basis._replace(n_levels=n_levels)
 
     def _unit_penalty(self, conversion: Matrix) -> tuple[Penalty, Matrix]:
         """The penalty at an alpha of 1, and its operator: from coefficients of terms to slopes of monomials."""
@@ -116,10 +128,6 @@ class PolynomialRegression(Inference, MultiOutputMixin, LinearRegressor):
     @property
     def powers_(self) -> Array:
         return self._basis.powers()
-
-    @property
-    def term_names_(self) -> Array:
-        return np.array(self._term_names(), dtype=object)
 
     def _term_names(self) -> list[str]:
         return self._basis.names(super()._term_names())
@@ -132,11 +140,8 @@ class PolynomialRegression(Inference, MultiOutputMixin, LinearRegressor):
         conversion = self._basis.to_monomials()[start:, start:]
         return (abs(conversion) if sizes else conversion) @ coef
 
-    def _prediction_rows(self, X: Any) -> Any:
-        return super()._prediction_rows(X).expanded(self._basis)
-
-    def _inference_rows(self, X: Any, y: Any, sample_weight: Any) -> Any:
-        return super()._inference_rows(X, y, sample_weight).expanded(self._basis)
+    def _fitted_rows(self, rows: Any) -> Any:
+        return rows.expanded(self._basis)
 
 
 def _finite_conversion(basis: Basis) -> Matrix:

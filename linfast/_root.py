@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack, svdvals
 
+from linfast._frames.schema import Schema
 from linfast._memory import require_memory
 from linfast._moments import Moments
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows, Rows
 from linfast._solvers.direct import solve_direct
 from linfast._solvers.factor import EPS, Factor, pivoted_root
-from linfast._typing import Array
+from linfast._typing import Array, Matrix
 
 FINE_RESOLUTION = 1e-3  # keeps the Gram's share of the error near 1e-13
 CHEAP_QR_FLOPS = 3e5
@@ -79,6 +80,12 @@ class Root(NamedTuple):
         precision, n_merges = max(self.precision, other.precision), self.n_merges + other.n_merges + 1
         return Root(matrix, shift, self.width, self.intercept, precision, n_merges)
 
+    def recoded(self, recoding: Matrix) -> "Root":
+        """Of the columns times this sparse matrix."""
+        matrix = np.c_[self.matrix[:, : self.width] @ recoding, self.matrix[:, self.width :]]
+        shift = np.r_[self.shift[: self.width] @ recoding, self.shift[self.width :]]
+        return self._replace(matrix=matrix, shift=shift, width=recoding.shape[1])
+
     def centred(self) -> Array:
         """The columns [X | y] with the intercept projected out."""
         return _triangle(self.matrix)[1:, 1:] if self.intercept else self.matrix
@@ -98,11 +105,11 @@ def _triangle(matrix: Array) -> Array:
 class RootRows(ArrayRows):
     """A root as rows for a solver. Its intercept column is stored, and its shift is already taken."""
 
-    def __init__(self, root: Root, names: Array | None, n_jobs: int | None) -> None:
+    def __init__(self, root: Root, schema: Schema | None, n_jobs: int | None) -> None:
         matrix = root.matrix if len(root.matrix) else np.zeros((1, len(root.shift)))
         X, targets = matrix[:, : root.width].copy(), matrix[:, root.width :]
         self.root = root
-        super().__init__(X, targets.copy(), intercept=False, names=names, n_jobs=n_jobs)
+        super().__init__(X, targets.copy(), intercept=False, schema=schema, n_jobs=n_jobs)
         self.intercept, self.shift = root.intercept, root.shift[: root.width]
         # Each merge leaves a little rounding in directions that the data do not have.
         self.precision = max(root.precision, 8 * EPS * math.sqrt(root.n_merges))

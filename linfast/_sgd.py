@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from linfast._base import LinearRegressor, ProbabilisticClassifier
+from linfast._kernels import Loss
 from linfast._labels import encode_labels, require_two_classes
-from linfast._rows.base import Loss
 from linfast._sgd_base import DescentModel
 from linfast._training import classification_rows, regression_rows
 from linfast._typing import Array
@@ -63,6 +63,8 @@ class SGDRegressor(LinearRegressor, DescentModel):
         Show a progress bar.
     n_jobs : int or None
         The most threads for large batches and for evaluating the objective.
+    handle_unknown : "error" or "ignore"
+        Whether a level that the fit never saw is an error, or adds nothing to the margin.
 
     Attributes
     ----------
@@ -106,6 +108,7 @@ class SGDRegressor(LinearRegressor, DescentModel):
         batch_size: int | None = 1,
         store_path: bool = False,
         n_jobs: int | None = None,
+        handle_unknown: str = "error",
     ) -> None:
         self.loss = loss
         self.penalty = penalty
@@ -129,8 +132,11 @@ class SGDRegressor(LinearRegressor, DescentModel):
         self.batch_size = batch_size
         self.store_path = store_path
         self.n_jobs = n_jobs
+        self.handle_unknown = handle_unknown
 
-    def fit(self, X: Any, y: Any, coef_init: Any = None, intercept_init: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, coef_init: Any = None, intercept_init: Any = None, sample_weight: Any = None
+    ) -> Self:
         """Run epochs from the given coefficients, or from scratch."""
         self._check_parameters()
         rows = regression_rows(self, X, y, sample_weight, single_target=True)
@@ -143,9 +149,8 @@ class SGDRegressor(LinearRegressor, DescentModel):
         if sample_weight is None and type(target) in (int, float) and self._continue_row(X, float(target)):
             return self
         self._check_parameters()
-        continues = self.__sklearn_is_fitted__()
-        options = {"continues": continues, "may_be_weightless": True, "single_target": True, "centre": False}
-        self._continue(regression_rows(self, X, y, sample_weight, **options), 1)
+        rows = regression_rows(self, X, y, sample_weight, relation=self._relation, is_part=True, single_target=True)
+        self._continue(rows.in_memory("partial_fit"), 1)
         return self
 
 
@@ -189,6 +194,7 @@ class SGDClassifier(ProbabilisticClassifier, DescentModel):
         batch_size: int | None = 1,
         store_path: bool = False,
         n_jobs: int | None = None,
+        handle_unknown: str = "error",
     ) -> None:
         self.loss = loss
         self.penalty = penalty
@@ -212,8 +218,11 @@ class SGDClassifier(ProbabilisticClassifier, DescentModel):
         self.batch_size = batch_size
         self.store_path = store_path
         self.n_jobs = n_jobs
+        self.handle_unknown = handle_unknown
 
-    def fit(self, X: Any, y: Any, coef_init: Any = None, intercept_init: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, coef_init: Any = None, intercept_init: Any = None, sample_weight: Any = None
+    ) -> Self:
         """Run epochs from the given coefficients, or from scratch."""
         self._check_parameters()
         rows, classes, *_ = classification_rows(self, X, y, sample_weight)
@@ -231,10 +240,8 @@ class SGDClassifier(ProbabilisticClassifier, DescentModel):
         if isinstance(self.class_weight, str):
             raise ValueError("partial_fit cannot know the classes' shares; give class_weight as a dict.")
         classes = self._all_classes(classes)
-        rows = classification_rows(
-            self, X, y, sample_weight, continues=self.__sklearn_is_fitted__(), among=classes
-        ).rows
-        self._continue(rows, _count_outputs(classes), classes_=classes)
+        rows = classification_rows(self, X, y, sample_weight, relation=self._relation, among=classes).rows
+        self._continue(rows.in_memory("partial_fit"), _count_outputs(classes), classes_=classes)
         return self
 
     def _all_classes(self, given: Any) -> Array:

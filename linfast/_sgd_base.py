@@ -18,10 +18,11 @@ from linfast._descent.steps import Path, Stepper, Steps, Walk
 from linfast._descent.stream import Stream
 from linfast._descent.textbook import SCHEDULES, TextbookEpochs, is_sound, refuse_divergence, schedule
 from linfast._descent.training import Validation, train
-from linfast._kernels import kernels
+from linfast._frames.schema import Schema
+from linfast._kernels import Loss, kernels
 from linfast._rows import ArrayRows, Rows
-from linfast._rows.base import Loss
 from linfast._threads import quiet_blas
+from linfast._training import NEW, SAME
 from linfast._typing import Array
 from linfast._validation import FLOATS, as_reals
 
@@ -56,7 +57,8 @@ _parameters_of = itemgetter(
 
 
 class DescentModel(LinearModel):
-    _losses: dict[str, kernels.Loss]
+    _losses: dict[str, Loss]
+    _why_not_distributed = "it visits the rows in turn. Use Ridge or LogisticRegression, or linfast.Batches."
     _progress: Progress
     _routine: Routine | None
     loss: str
@@ -81,6 +83,7 @@ class DescentModel(LinearModel):
     store_path: bool
 
     def _check_parameters(self) -> None:
+        super()._check_parameters()
         parameters.check_choice("loss", self.loss, self._losses)
         parameters.refuse_l1(self.penalty, self.l1_ratio)
         parameters.check_choice("learning_rate", self.learning_rate, ("auto", *SCHEDULES))
@@ -93,14 +96,22 @@ class DescentModel(LinearModel):
             parameters.check_number("eta0", self.eta0, positive=True)
             if self.learning_rate == "optimal":
                 raise ValueError('learning_rate="optimal" takes its rate from alpha, so eta0 must be left out.')
-        for name in ("fit_intercept", "shuffle", "early_stopping", "warm_start", "store_path"):
+        for name in ("shuffle", "early_stopping", "warm_start", "store_path"):
             parameters.check_flag(name, getattr(self, name))
-        for name, least in (("max_iter", 1), ("n_iter_no_change", 1), ("verbose", 0), ("average", 0)):
+        for name, least in (("max_iter", 1), ("n_iter_no_change", 1), ("average", 0)):
             parameters.check_count(name, getattr(self, name), least)
         parameters.check_count("batch_size", self.batch_size, optional=True)
         parameters.check_share("validation_fraction", self.validation_fraction)
         parameters.check_seed(self.random_state)
-        parameters.check_n_jobs(self.n_jobs)
+
+    @property
+    def _is_penalised(self) -> bool:
+        return bool(self.penalty and self.alpha)
+
+    @property
+    def _relation(self) -> str:
+        """Of a batch for partial_fit."""
+        return SAME if self.__sklearn_is_fitted__() else NEW
 
     @property
     def _is_auto(self) -> bool:
@@ -124,7 +135,12 @@ class DescentModel(LinearModel):
     def _start(self, rows: Rows, n_outputs: int, coef_init: Any, intercept_init: Any) -> Array | None:
         """The starting coefficients, for the unshifted columns, if there are any."""
         start = np.zeros((rows.width + 1 - rows.intercept, n_outputs))
-        is_warm = self.warm_start and self.__sklearn_is_fitted__() and self._stacked_coef().shape == start.shape
+        is_warm = (
+            self.warm_start
+            and self._schema == rows.schema
+            and self.__sklearn_is_fitted__()
+            and self._stacked_coef().shape == start.shape
+        )
         start = self._stacked_coef() if is_warm else start
         for name, given, place in [("coef_init", coef_init, start[1:].T), ("intercept_init", intercept_init, start[0])]:
             if given is not None:
@@ -152,7 +168,7 @@ class DescentModel(LinearModel):
                 rows, is_adaptive = rows.with_shift(None), self.learning_rate == "adaptive"
                 epochs = TextbookEpochs(stepper, rows, walk, self._steps(problem), is_adaptive)
             if self.store_path:
-                stepper.path = Path(epochs.rows.unshifted(epochs.walk.coef), 0)
+                stepper.path = Path.starting(epochs.rows.unshifted(epochs.walk.coef), 0)
             trained = train(epochs, self.max_iter, self.tol, self.n_iter_no_change, validation, bool(self.verbose))
         if self.tol is not None and not trained.converged:
             message = f"Gradient descent was still improving after max_iter={self.max_iter} epochs. Raise max_iter."
@@ -161,12 +177,12 @@ class DescentModel(LinearModel):
         state: Walk | Stream = epochs.walk if validation is None else self._new_walk(trained.coef)
         if isinstance(epochs, AutoEpochs):
             coef = epochs.rows.shifted(trained.coef)
-            state = Stream(epochs.rows.shift, coef, coef, epochs.hessian * weight)
+            state = Stream(epochs.rows.shift, coef, coef, epochs.summed_curvature())
         progress = Progress(state, epochs.walk.n_steps, rows.n_rows, weight, 0.0, seed, stepper.path)
         if validation is not None:
             fitted["validation_loss_curve_"] = trained.validation_curve
         fitted |= {"loss_curve_": trained.loss_curve, "n_iter_": len(trained.loss_curve)}
-        self._record_descent(trained.coef, rows.names, progress, fitted)
+        self._record_descent(trained.coef, rows.schema, progress, fitted)
 
     def _continue(self, rows: ArrayRows, n_outputs: int, **fitted: Any) -> None:
         """One pass over the rows, from where the last call ended."""
@@ -186,18 +202,18 @@ class DescentModel(LinearModel):
             if isinstance(state, Stream):
                 rows = rows.with_shift(state.shift)
                 state, n_steps = state.advanced(stepper, rows, last.n_rows, last.n_steps)
-                coef = rows.unshifted(state.model)
+                coef = rows.with_shift(state.shift).unshifted(state.model)
             else:
                 if problem.loss == Loss.SQUARED:
                     targets = as_reals(rows.targets, "y").astype(np.float64, copy=False)
                     target_squares += float(targets @ targets)
-                state, steps = state.copy(), self._steps(problem)
+                rows, state, steps = rows.with_shift(None), state.copy(), self._steps(problem)
                 if not is_sound(state, stepper.epoch(rows, state, steps) / rows.n_rows, target_squares / n_rows):
                     refuse_divergence(stepper, rows, steps, [])
                 coef, n_steps = state.model(), state.n_steps
         progress = Progress(state, n_steps, n_rows, weight, target_squares, last.seed, path)
-        self._record_descent(coef, rows.names, progress, fitted | {"n_iter_": 1})
-        if path is None and rows.names is None:
+        self._record_descent(coef, rows.schema, progress, fitted | {"n_iter_": 1})
+        if path is None and rows.schema is None:
             shape = (1, rows.width - rows.intercept)
             self._routine = Routine(_parameters_of(vars(self)), shape, problem, self._steps(problem))
 
@@ -243,18 +259,17 @@ class DescentModel(LinearModel):
         if last is not None and isinstance(last.state, Stream) == self._is_auto and len(last.state.coef) == rows.width:
             if last.path is not None or not self.store_path:
                 return last
-            return last._replace(path=Path(self._stacked_coef()[1 - rows.intercept :], last.n_steps))
+            return last._replace(path=Path.starting(self._stacked_coef()[1 - rows.intercept :], last.n_steps))
         coef = np.zeros((rows.width, n_outputs)) if last is None else self._stacked_coef()[1 - rows.intercept :]
-        path = Path(coef.copy(), 0) if self.store_path else None
+        path = Path.starting(coef.copy(), 0) if self.store_path else None
         if not self._is_auto:
             return Progress(self._new_walk(coef), 0, 0, 0.0, 0.0, self._new_seed(), path)
-        centred = ArrayRows(rows.X, rows.targets, rows.weights, intercept=rows.intercept)
-        coef = centred.shifted(coef)
+        coef = rows.shifted(coef)
         if last is None and self._losses[self.loss] in (Loss.SQUARED, Loss.HUBER):
-            coef[0] = centred.target_shift
-        return Progress(Stream(centred.shift, coef, coef), 0, 0, 0.0, 0.0, self._new_seed(), path)
+            coef[0] = rows.target_shift
+        return Progress(Stream(rows.shift, coef, coef), 0, 0, 0.0, 0.0, self._new_seed(), path)
 
-    def _record_descent(self, coef: Array, names: Array | None, progress: Progress, fitted: dict[str, Any]) -> None:
+    def _record_descent(self, coef: Array, schema: Schema | None, progress: Progress, fitted: dict[str, Any]) -> None:
         slopes, intercept = split_coef(coef, self.fit_intercept)
         is_flat = "classes_" not in fitted
         if progress.path is not None:
@@ -270,4 +285,4 @@ class DescentModel(LinearModel):
             "_progress": progress,
             "_routine": None,
         }
-        self._record(slopes.shape[1], names, **fitted)
+        self._record(slopes.shape[1], schema, **fitted)

@@ -90,7 +90,7 @@ class _BlasHold:
 _hold = _BlasHold()
 
 
-def quiet_blas(n_coefficients: int) -> AbstractContextManager[None]:
+def quiet_blas(n_coefficients: float) -> AbstractContextManager[None]:
     return _hold if n_coefficients >= SMALLEST_THREADED_BLAS else nullcontext()
 
 

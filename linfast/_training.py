@@ -1,51 +1,38 @@
-"""From the arguments of `fit` to rows."""
+"""From the arguments of `fit` to rows, wherever they live."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
-from linfast._base import feature_names
-from linfast._labels import (
-    as_labels,
-    class_factors,
-    class_totals,
-    codes_among,
-    encode_labels,
-    require_two_classes,
-    weigh_classes,
-)
-from linfast._rows import ArrayRows
-from linfast._selection.folds import Folds, folds_of, split_indices
+from linfast._frames.batch import Batch
+from linfast._frames.columns import Coded, Columns
+from linfast._labels import class_factors, require_two_classes
+from linfast._reading import Reader
+from linfast._rows import ArrayRows, Rows
+from linfast._rows.partitioned import PartitionedRows, Recipe
+from linfast._sources import Source, as_source
+from linfast._sources.streams import Roles
+from linfast._sources.survey import Reservoir, Survey, values_in_a_row
+from linfast._threads import quiet_blas
 from linfast._typing import Array
-from linfast._validation import as_features, as_single_column, as_targets, as_weights, require_targets
+
+# What a call's rows are to the model's present fit.
+NEW = "new"  # they replace it
+SAME = "same"  # they must have its columns and levels
+MORE = "more"  # they must have its columns, and may bring further levels
 
 
 class Labelled(NamedTuple):
-    rows: ArrayRows
+    rows: Rows  # whose targets are class numbers
     classes: Array
     totals: Array  # each class's weight
-    sample_weight: Array | None  # without the class weights
 
-    def with_signs(self) -> ArrayRows:
+    def with_signs(self) -> Rows:
         """The rows with a target of ±1 for each class, or just for the second of two."""
-        assert self.rows.targets is not None
         table = (2 * np.eye(len(self.classes), dtype=np.float32) - 1)[:, int(len(self.classes) == 2) :]
-        means = self.totals @ table / self.totals.sum()
-        return self.rows.replace(
-            targets=table.take(self.rows.targets, axis=0), target_shift=means * self.rows.intercept
-        )
-
-    def for_scoring(self, rows: Any) -> ArrayRows:
-        """Some of these rows, weighted as a score should be."""
-        return rows.replace(weights=self.sample_weight)
-
-
-def _read(model: Any, X: Any, y: Any, continues: bool) -> tuple[Any, Array | None]:
-    require_targets(y, model)
-    if continues:
-        return model._read_like_fit(X), vars(model).get("feature_names_in_")
-    features = as_features(X)
-    return features, None if features is X else feature_names(X)
+        return self.rows.with_class_targets(table, self.totals @ table / self.totals.sum())
 
 
 def regression_rows(
@@ -53,19 +40,15 @@ def regression_rows(
     X: Any,
     y: Any,
     sample_weight: Any,
+    groups: Any = None,
     *,
-    continues: bool = False,
-    may_be_weightless: bool = False,
+    relation: str = NEW,
+    is_part: bool = False,
     single_target: bool = False,
-    centre: bool = True,
-) -> ArrayRows:
-    """With `continues`, X must have the columns of the model's present fit."""
-    features, names = _read(model, X, y, continues)
-    targets = as_targets(y, features.shape[0])
-    targets = as_single_column(targets) if single_target else targets
-    weights = as_weights(sample_weight, features.shape[0], may_be_zero=may_be_weightless)
-    intercept, n_jobs = model.fit_intercept, model.n_jobs
-    return ArrayRows(features, targets, weights, intercept=intercept, centre=centre, names=names, n_jobs=n_jobs)
+) -> Rows:
+    """If the rows are a part, for partial_fit, they must be in memory and may have no weight."""
+    reader = Reader(type(model).__name__, False, single_target, bool(model.fit_intercept), model.n_jobs)
+    return _read(model, reader, (X, y, sample_weight, groups), relation, is_part)[0]
 
 
 def classification_rows(
@@ -73,33 +56,102 @@ def classification_rows(
     X: Any,
     y: Any,
     sample_weight: Any,
+    groups: Any = None,
     *,
-    continues: bool = False,
+    relation: str = NEW,
     among: Array | None = None,
+    scored: bool = False,
 ) -> Labelled:
-    """Rows whose targets are class numbers, and whose weights include `class_weight`.
+    """The weights include `class_weight`. `among` gives the classes of a part, which may lack some of them.
 
-    `among` gives the classes of a batch, which may then lack some of them, or have no weight.
+    Rows to be `scored` have the model's classes and no class weights.
     """
-    features, names = _read(model, X, y, continues)
-    labels = as_labels(y, features.shape[0])
-    classes, codes = encode_labels(labels) if among is None else (among, codes_among(labels, among))
-    weights = as_weights(sample_weight, features.shape[0], may_be_zero=among is not None)
-    totals = class_totals(codes, len(classes), weights)
-    factors = class_factors(model.class_weight, classes, totals)
-    totals = totals if factors is None else totals * factors
-    if among is None:
-        require_two_classes(classes, totals)
-    options = {"intercept": model.fit_intercept, "centre": among is None, "names": names, "n_jobs": model.n_jobs}
-    return Labelled(
-        ArrayRows(features, codes, weigh_classes(weights, factors, codes), **options), classes, totals, weights
+    reader = Reader(
+        type(model).__name__,
+        True,
+        True,
+        bool(model.fit_intercept),
+        model.n_jobs,
+        classes=model.classes_ if scored else among,
     )
+    rows, classes, totals = _read(model, reader, (X, y, sample_weight, groups), relation, among is not None)
+    assert classes is not None
+    totals = rows.class_totals(len(classes)) if totals is None else totals
+    if not scored and (factors := class_factors(model.class_weight, classes, totals)) is not None:
+        rows, totals = rows.with_class_factors(factors), totals * factors
+    if among is None and not scored:
+        require_two_classes(classes, totals)
+    return Labelled(rows, classes, totals)
 
 
-def cross_validation_folds(rows: Any, cv: Any, groups: Any, classes: Array | None = None) -> Folds:
-    # Class numbers split as their labels would, and much faster than text.
-    return folds_of(rows, split_indices(cv, rows.X, rows.targets, groups, classes is not None))
+def _read(model: Any, reader: Reader, arguments: tuple, relation: str, is_part: bool) -> tuple[Rows, Any, Any]:
+    """The rows, any classes, and their weights if those are already known."""
+    source = None if type(arguments[0]) is np.ndarray else as_source(arguments[0])
+    rows: Rows
+    if source is None:
+        batch = Batch.of(*arguments, many_targets=not reader.single_target)
+        (rows, classes), totals = reader.rows(batch, *_features(model, batch, relation, is_part), centre=True), None
+    elif is_part:
+        raise ValueError("partial_fit takes one batch in memory. To fit a whole source, pass it to fit.")
+    elif not source.is_local and model._why_not_distributed:
+        raise ValueError(f"{reader.owner} cannot be distributed: {model._why_not_distributed}")
+    else:
+        roles = source.bound(arguments[1], arguments[2], arguments[3], not reader.single_target)
+        rows, classes, totals = _surveyed(model, reader, source, roles, relation)
+    if rows.is_weighted and not is_part and not rows.total_weight():
+        raise ValueError("Every sample_weight is zero; at least one must be above zero.")
+    return rows, classes, totals
 
 
-def target_of(X: Any, y: Any, groups: Any, params: dict | None) -> tuple[Any, Any, Any, dict | None]:
-    return X, y, groups, params
+def _features(model: Any, batch: Batch, relation: str, is_part: bool) -> tuple[Any, Any]:
+    known = None if relation == NEW else model._schema
+    if relation == SAME or (relation == MORE and not (known and known.categories and batch.names)):
+        X = batch.X if known or batch.names is None else batch.X.select(batch.names)
+        return model._read_like_fit(X), known
+    # A model that cannot take in new levels later gets all that the column's type declares.
+    columns, schema = batch.features(known, declared=is_part and not hasattr(model, "merge"))
+    if schema is None:
+        return columns, None
+    schema = schema.finished(None if known else batch.n_rows, bool(known) or model._is_penalised, model.fit_intercept)
+    return schema.encode(columns), schema
+
+
+def _survey_batch(
+    reader: Reader, roles: Roles, reservoir: Reservoir | None, wants_moments: bool, number: int, item: Any
+) -> Survey:
+    batch = roles.batch(item)
+    survey = Survey.of(reader, wants_moments, number, batch)
+    if reservoir is not None:
+        reservoir.offer(number, batch, values_in_a_row(survey))
+    return survey
+
+
+def _surveyed(model: Any, reader: Reader, source: Source, roles: Roles, relation: str) -> tuple[Rows, Any, Array]:
+    known = None if relation == NEW else model._schema
+    # On a worker, Dask's own threads are the parallelism.
+    reader = reader._replace(schema=known, n_jobs=reader.n_jobs if source.is_local else reader.n_jobs or 1)
+    wants_moments, verbose = model._needs_only_moments, getattr(model, "verbose", 0)
+    reservoir = Reservoir() if source.is_local and not wants_moments else None
+    merge = partial(Survey.merge, intercept=reader.intercept, is_fixed=known is not None)
+    with quiet_blas(np.inf):
+        survey = source.reduce(partial(_survey_batch, reader, roles, reservoir, wants_moments), merge, verbose)
+    if survey is None:
+        raise ValueError("The source has no rows.")
+    schema = survey.schema
+    if schema is not None and known is None:
+        schema = schema.finished(sum(survey.sizes.values()), model._is_penalised, reader.intercept)
+        survey = survey.recoded(schema, reader.intercept)
+    if relation != NEW and survey.form[0] != (len(known.numeric) if known else model.n_features_in_):
+        raise ValueError(f"X has {survey.form[0]} features, but the model was fitted on {model.n_features_in_}.")
+
+    X: Any = sp.csr_array((1, survey.form[0])) if survey.is_sparse else np.zeros((1, survey.form[0]))
+    if schema is not None:
+        coded = {c.name: Coded([c.levels[0]], np.zeros(1, int)) for c in schema.categories}
+        X = schema.encode(Columns(schema.names, list(X.T.copy()), coded, 1))
+    targets = np.zeros((1, *survey.form[1]), np.uint8)
+    one_row = ArrayRows(X, targets, intercept=reader.intercept, centre=False, schema=schema, n_jobs=reader.n_jobs)
+    recipe = Recipe(roles, reader._replace(schema=schema, classes=survey.classes))
+    rows = PartitionedRows(source, recipe, survey, one_row, reservoir, verbose)
+    rows = rows.with_shift(survey.shift[: one_row.width], survey.shift[one_row.width :])
+    rows.known_moments = survey.moments and survey.moments.around(rows.target_shift)
+    return rows, survey.classes, survey.totals

@@ -1,7 +1,6 @@
 """Users' arrays, checked and put in a form that the kernels read. Nothing here changes its input."""
 
 import warnings
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -79,11 +78,11 @@ def _check_range(indices: Array, size: int, axis: str) -> None:
         )
 
 
-def column_label(column: int, names: Sequence[str] | Array | None) -> str:
+def column_label(column: int, names: Any) -> str:
     return f"column {column}" if names is None else f"column {str(names[column])!r}"
 
 
-def refuse_non_finite(values: Matrix, name: str, names: Array | None = None, first_row: int = 0) -> None:
+def refuse_non_finite(values: Matrix, name: str, names: Any = None) -> None:
     """Raise an error that locates the first NaN or infinity, if there is one."""
     stored = values.data[: values.indptr[-1]] if sp.issparse(values) else values
     step = max(1, SCAN_SIZE * len(stored) // max(1, stored.size))
@@ -97,12 +96,12 @@ def refuse_non_finite(values: Matrix, name: str, names: Array | None = None, fir
         if sp.issparse(values):
             row, column = np.searchsorted(values.indptr, row, side="right") - 1, [values.indices[row]]
         place = f", {column_label(int(column[0]), names)}" if column else ""
-        raise ValueError(f"Input {name} contains {found} at row {first_row + row}{place}.") from None
+        raise ValueError(f"Input {name} contains {found} at row {row}{place}.") from None
 
 
-def require_targets(y: Any, owner: object) -> None:
+def require_targets(y: Any, owner: str) -> None:
     if y is None:
-        raise ValueError(f"{type(owner).__name__} requires y to be passed, but the target y is None.")
+        raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
     if sp.issparse(y):
         raise TypeError("y is sparse, but dense targets are required; use y.toarray().")
 
@@ -144,7 +143,7 @@ def as_single_column(y: Array) -> Array:
     return y
 
 
-def as_weights(sample_weight: Any, n_rows: int, *, may_be_zero: bool = False) -> Array | None:
+def as_weights(sample_weight: Any, n_rows: int) -> Array | None:
     if sample_weight is None:
         return None
     weights = as_reals(sample_weight, "sample_weight")
@@ -157,6 +156,4 @@ def as_weights(sample_weight: Any, n_rows: int, *, may_be_zero: bool = False) ->
     if not (least >= 0 and most < np.inf):
         refuse_non_finite(weights, "sample_weight")
         raise ValueError(f"Negative weights are not allowed: sample_weight is {least} at row {weights.argmin()}.")
-    if most == 0 and not may_be_zero:
-        raise ValueError("Every sample_weight is zero; at least one must be above zero.")
     return weights

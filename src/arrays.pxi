@@ -10,6 +10,11 @@ cdef double* doubles(cnp.ndarray array, Py_ssize_t count) except? NULL:
     return <double*>cnp.PyArray_DATA(array)
 
 
+cdef inline cnp.ndarray readable(array, int dtype=cnp.NPY_DOUBLE):
+    """A small input, copied if need be: one that was unpickled from another process may be unaligned."""
+    return None if array is None else cnp.PyArray_FROM_OTF(array, dtype, cnp.NPY_ARRAY_IN_ARRAY)
+
+
 cdef inline double* data_of(cnp.ndarray array) noexcept:
     return <double*>cnp.PyArray_DATA(array)
 

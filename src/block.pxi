@@ -13,6 +13,7 @@ cdef struct Rows:
     Dense weights
     Py_ssize_t n_lines  # columns held in a tile: the intercept and the dense ones
     Py_ssize_t width
+    Py_ssize_t n_head  # the columns after these are exclusive, so a Gram keeps only their diagonal
 
 
 cdef class Block:
@@ -21,13 +22,23 @@ cdef class Block:
     cdef tuple arrays
 
     def __cinit__(self, dense, sparse, bint intercept, shift=None, targets=None, weights=None,
-                  cnp.ndarray picks=None, row_shift=None, expansion=None):
-        cdef Py_ssize_t n_stored = (sparse if dense is None else dense).shape[0]
+                  cnp.ndarray picks=None, row_shift=None, expansion=None, Py_ssize_t n_exclusive=0):
+        """`dense` is an array or a list of columns. Each row's last sparse value must be its only one in the last
+        `n_exclusive` columns."""
+        cdef bint is_list = isinstance(dense, list)
+        cdef Py_ssize_t n_stored = len(dense[0] if is_list else dense) if sparse is None else sparse.shape[0]
+        cdef cnp.ndarray starts = np.empty(len(dense), np.intp) if is_list else None
         cdef Rows* rows = &self.rows
-        self.arrays = (dense, shift, targets, weights, picks, row_shift, expansion,
+        shift = readable(shift)
+        if expansion is not None:
+            expansion = readable(expansion[0], cnp.NPY_INTP), readable(expansion[1])
+        self.arrays = (tuple(dense) if is_list else dense, starts, shift, targets, weights, picks, row_shift, expansion,
                        None if sparse is None else (sparse.data, sparse.indices, sparse.indptr))
         rows.count, rows.intercept = n_stored, intercept
-        rows.dense = describe_dense(dense, n_stored)
+        if is_list:
+            rows.dense = describe_columns(dense, n_stored, <Py_ssize_t*>cnp.PyArray_DATA(starts))
+        else:
+            rows.dense = describe_dense(dense, n_stored)
         rows.shift = doubles(shift, rows.dense.n_columns)
         rows.row_shift = describe_dense(row_shift, n_stored)
         rows.sparse = describe_sparse(sparse)
@@ -36,6 +47,7 @@ cdef class Block:
         rows.expansion = describe_expansion(expansion, rows.dense.n_columns)
         rows.n_lines = intercept + (rows.expansion.n_terms or rows.dense.n_columns)
         rows.width = rows.n_lines + rows.sparse.n_columns
+        rows.n_head = rows.width - min(max(0, n_exclusive), rows.sparse.n_columns)
         if picks is not None:
             if not (picks.dtype == np.intp and cnp.PyArray_ISCARRAY_RO(picks)
                     and (picks.size == 0 or 0 <= picks.min() <= picks.max() < n_stored)):
@@ -158,6 +170,7 @@ cdef struct Coefficients:
 cdef object describe_coefficients(const Rows* rows, cnp.ndarray coef, Coefficients* described):
     """Point `described` at a (width, depth) array. The caller keeps the result alive."""
     cdef Py_ssize_t depth = coef.shape[1] if coef.ndim == 2 else 1
+    coef = readable(coef)
     cdef double* values = doubles(coef, rows.width * depth)
     described.dense = values
     described.sparse = Table(values + rows.n_lines * depth, depth, table_step(depth), NULL)
@@ -165,7 +178,7 @@ cdef object describe_coefficients(const Rows* rows, cnp.ndarray coef, Coefficien
         padded = zeros(rows.sparse.n_columns, described.sparse.step)
         padded[:, :depth] = coef[rows.n_lines:]
         described.sparse.values = data_of(padded)
-        return padded
+        return coef, padded
     return coef
 
 

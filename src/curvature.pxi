@@ -42,9 +42,10 @@ cdef void add_dense_gram(Tile* tile, const double* row_weights, double* roots, r
     add_gram(scaled, tile.columns.count, scaled_pitch, tile.length, band, out, out_pitch, &tile.ahead)
 
 
-cdef void add_sparse_gram(const Sparse* sparse, const Tile* tile, const double* row_weights, Band band,
+cdef void add_sparse_gram(const Rows* rows, const Tile* tile, const double* row_weights, Band band,
                           double* out, Py_ssize_t out_pitch) noexcept nogil:
     """Add the sparse columns' rows of the Gram. Among themselves they get M, where the Gram is M + M'."""
+    cdef const Sparse* sparse = &rows.sparse
     cdef const double* dense = <const double*>tile.columns.start
     cdef Py_ssize_t i, j, a, b, start, column, n_lines = tile.columns.count
     cdef double weighted
@@ -58,9 +59,10 @@ cdef void add_sparse_gram(const Sparse* sparse, const Tile* tile, const double* 
             weighted, row = row_weights[i] * value_at(sparse, a), out + column * out_pitch
             for j in range(n_lines):
                 row[j] += weighted * dense[j * tile.columns.pitch + i]
-            row[column] += 0.5 * weighted * value_at(sparse, a)
+            row[min(column, rows.n_head)] += (0.5 if column < rows.n_head else 1) * weighted * value_at(sparse, a)
             for b in range(start, a):
-                row[n_lines + index_at(sparse, sparse.columns, b)] += weighted * value_at(sparse, b)
+                j = min(n_lines + index_at(sparse, sparse.columns, b), rows.n_head)
+                row[j] += weighted * value_at(sparse, b)
 
 
 cdef void complete_gram(double* gram, Py_ssize_t width, Py_ssize_t pitch, Py_ssize_t n_lines) noexcept nogil:

@@ -14,6 +14,7 @@ cdef struct Dense:
     Py_ssize_t row_step  # in elements
     Py_ssize_t column_step
     Py_ssize_t item_bytes
+    const Py_ssize_t* column_starts  # in elements, for columns that are separate arrays; else NULL
 
 cdef struct Span:
     # `count` consecutive rows from `first`, or the rows that `picks` lists from that position on.
@@ -39,7 +40,7 @@ cdef inline void look_ahead(Lookahead* ahead, int ticks) noexcept nogil:
 
 
 cdef Dense describe_dense(cnp.ndarray array, Py_ssize_t n_rows) except *:
-    cdef Dense dense = Dense(NULL, cnp.NPY_DOUBLE, 0, 0, 0, 0)
+    cdef Dense dense = Dense(NULL, cnp.NPY_DOUBLE, 0, 0, 0, 0, NULL)
     if array is None:
         return dense
     dense.dtype = cnp.PyArray_TYPE(array)
@@ -52,6 +53,23 @@ cdef Dense describe_dense(cnp.ndarray array, Py_ssize_t n_rows) except *:
     dense.row_step = array.strides[0] // dense.item_bytes
     dense.column_step = array.strides[1] // dense.item_bytes if array.ndim == 2 else 1
     return dense
+
+
+cdef Dense describe_columns(list columns, Py_ssize_t n_rows, Py_ssize_t* starts) except *:
+    """Separate contiguous columns of one float type, addressed from the first one."""
+    cdef Dense column, dense = describe_dense(columns[0] if columns else None, n_rows)
+    cdef Py_ssize_t j
+    for j in range(len(columns)):
+        column = describe_dense(columns[j], n_rows)
+        if column.dtype != dense.dtype or column.n_columns != 1 or (column.row_step != 1 and n_rows > 1):
+            raise ValueError("Expected contiguous columns of one type.")
+        starts[j] = (<Py_ssize_t>column.values - <Py_ssize_t>dense.values) // dense.item_bytes
+    dense.n_columns, dense.column_step, dense.column_starts = len(columns), 0, starts
+    return dense
+
+
+cdef inline Py_ssize_t column_start(const Dense* dense, Py_ssize_t j) noexcept nogil:
+    return dense.column_starts[j] if dense.column_starts else j * dense.column_step
 
 
 cdef inline void point_at_rows(const real** rows, const real* values, const Dense* dense, Span span,
@@ -88,6 +106,7 @@ cdef void pack_stored(const stored* values, const Dense* dense, Span span, const
                       double* lines, Py_ssize_t pitch, Lookahead* ahead) noexcept nogil:
     cdef Py_ssize_t i, j, step = dense.row_step
     cdef const stored* column
+    cdef const stored* upcoming
     cdef double* line
     cdef double centre
     if stored is float or stored is double:
@@ -95,15 +114,16 @@ cdef void pack_stored(const stored* values, const Dense* dense, Span span, const
             pack_by_transposing(values, dense, span, shift, lines, pitch, ahead)
             return
     for j in range(dense.n_columns):
-        column, line = values + j * dense.column_step, lines + j * pitch
+        column, line = values + column_start(dense, j), lines + j * pitch
         centre = shift[j] if shift else 0
         if span.picks:
             for i in range(span.count):
                 line[i] = column[span.picks[span.first + i] * step] - centre
         elif step == 1:
             column += span.first
+            upcoming = values + column_start(dense, min(j + 2, dense.n_columns - 1)) + span.first
             for i in range(pieces(span.count * sizeof(stored), CACHE_LINE)):
-                prefetch(<const char*>(column + 2 * dense.column_step) + i * CACHE_LINE)
+                prefetch(<const char*>upcoming + i * CACHE_LINE)
             for i in range(span.count):
                 line[i] = column[i] - centre
         else:

@@ -13,6 +13,7 @@ cdef struct Descent:
     double alpha
     const double* scales  # a diagonal M, or the diagonal stand-in for a full one; or NULL
     const double* matrix  # or NULL; with it, sparse rows are made dense
+    const double* drift  # (width, outputs), added to every preconditioned gradient; or NULL
     Py_ssize_t n_matrices  # one, or one for each output
     bint averaging
     # Columns that are updated in full at every step, a padded vector for each output.
@@ -99,7 +100,7 @@ cdef inline void rescale(double* lines, Py_ssize_t n_lines, Py_ssize_t count, Py
 
 
 cdef inline void settle(Descent* job) noexcept nogil:
-    """Apply what was put off: the sparse columns' shrinkage, and a preconditioned penalty."""
+    """Apply what was put off: the sparse columns' shrinkage, a preconditioned penalty and the drift."""
     cdef Py_ssize_t j, k, step = job.table.step
     cdef double factor = job.shrinkage, pull = job.owed_rate * job.alpha
     cdef double* coef
@@ -117,6 +118,10 @@ cdef inline void settle(Descent* job) noexcept nogil:
         precondition(job, k, job.gradient, job.direction)
         for j in range(job.n_dense):
             coef[j] -= pull * job.direction[j]
+    for j in range(job.rows.width if job.drift else 0):
+        for k in range(job.n_outputs):
+            coef = job.coef + k * job.pitch + j if j < job.n_dense else job.table.values + (j - job.n_dense) * step + k
+            coef[0] -= job.owed_rate * job.drift[j * job.n_outputs + k]
     job.shrinkage, job.shrinkage_sum, job.owed_rate, job.owed_rows = 1, 0, 0, 0
 
 
@@ -326,7 +331,7 @@ cdef void transfer(double* array, Py_ssize_t n_dense, double* vectors, Py_ssize_
 
 def descend(Block block, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t batch_size, cnp.ndarray coef,
             cnp.ndarray summed, Loss loss, double epsilon, double alpha, double weight_unit, double rate,
-            double power, double time, cnp.ndarray scales, cnp.ndarray matrix):
+            double power, double time, cnp.ndarray scales, cnp.ndarray matrix, cnp.ndarray drift):
     """Step through rows [start, stop), the first step at rate / time**power, changing `coef` in place.
 
     Each iterate is added to `summed`, unless that is None. Returns the sum of the first output's squared slopes.
@@ -338,6 +343,7 @@ def descend(Block block, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t batch_siz
             and not rows.expansion.n_terms and (matrix is None or scales is not None)):
         raise ValueError("Descent needs a range of rows with targets, and a batch size above zero.")
     memset(&job, 0, sizeof(job))
+    scales, matrix, drift = readable(scales), readable(matrix), readable(drift)
     job.n_matrices = 0 if matrix is None else 1 if matrix.shape[0] == 1 else depth
     cdef double* given_coef = doubles(coef, width * depth)
     cdef double* given_sum = doubles(summed, width * depth)
@@ -345,10 +351,10 @@ def descend(Block block, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t batch_siz
     job.rows, job.span, job.n_outputs = block.rows, Span(start, stop - start, rows.picks), depth
     job.loss, job.epsilon, job.alpha, job.weight_unit = loss, epsilon, alpha, weight_unit
     job.scales, job.averaging, job.shrinkage = doubles(scales, width), summed is not None, 1
-    job.n_dense, job.rows_per_settlement = width, 32
+    job.drift, job.n_dense, job.rows_per_settlement = doubles(drift, width * depth), width, 32
     if not given_matrix:
         job.n_dense, job.sparse = rows.n_lines, rows.sparse
-        job.rows_per_settlement = 1 + job.sparse.n_columns // 16
+        job.rows_per_settlement = 8 + job.sparse.n_columns // 16
     job.pitch = round_up(max(1, job.n_dense), LANES)
     batch_size = min(batch_size, max(2, stop - start))
     cdef Py_ssize_t vectors = depth * job.pitch, step = table_step(depth), n_sparse = job.sparse.n_columns

@@ -144,7 +144,7 @@ def precise_gradient(Block block, Py_ssize_t start, Py_ssize_t stop, int threads
     if not 0 <= output < max(1, rows.targets.n_columns):
         raise ValueError(f"There is no target number {output}.")
     job.tiling = plan_tiling(block, start, stop, 32, &used)
-    job.tiling.rows.shift = NULL
+    job.tiling.rows.shift, coef = NULL, readable(coef)
     job.coef, job.output, job.n_parts = doubles(coef, rows.width), output, threads
     job.residuals_at = reserve(&used, 2 * job.tiling.pitch)
     job.dense_at = reserve(&used, 2 * LANES * rows.n_lines)

@@ -53,7 +53,7 @@ cdef inline void copy_row(const real* row, const Dense* dense, const double* shi
             store(out + j, shifted(row, shift, j))
     else:
         for j in range(n_columns):
-            out[j] = row[j * dense.column_step] - (shift[j] if shift else 0)
+            out[j] = row[column_start(dense, j)] - (shift[j] if shift else 0)
 
 
 cdef inline void load_row(const Rows* rows, Py_ssize_t row, bint with_sparse, double* out) noexcept nogil:

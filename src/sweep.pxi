@@ -97,7 +97,7 @@ cdef void add_one_gram(const Sweep* job, Tile* tile, const double* row_weights, 
         add_gram(<const double*>tile.columns.start, rows.n_lines, job.tiling.pitch, tile.length, band, out,
                  job.gram_pitch, &tile.ahead)
     if rows.sparse.n_columns:
-        add_sparse_gram(&rows.sparse, tile, row_weights, band, out, job.gram_pitch)
+        add_sparse_gram(rows, tile, row_weights, band, out, job.gram_pitch)
 
 
 cdef void add_curvature(const Sweep* job, Tile* tile, Py_ssize_t part, double* scratch) noexcept nogil:
@@ -186,7 +186,7 @@ cdef Py_ssize_t affordable_copies(const Rows* rows, Py_ssize_t n_grams) noexcept
     cdef Py_ssize_t size = rows.count * rows.n_lines
     if rows.sparse.n_columns and not rows.picks:
         size += index_at(&rows.sparse, rows.sparse.starts, rows.count)
-    return max(1, max(1_000_000, size // 16) // max(1, n_grams * rows.width * rows.width))
+    return max(1, max(1_000_000, size // 16) // max(1, n_grams * rows.width * rows.n_head))
 
 
 def sweep(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, cnp.ndarray coef, Loss loss,
@@ -236,11 +236,11 @@ def sweep(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, cnp.ndarr
         job.first_moments = plan_sums(rows, second_order[0], &used)
         job.second_moments = plan_sums(rows, second_order[1], &used)
     elif wants_gram:
-        job.gram_pitch = max(width, round_up(rows.n_lines, LANES))
+        job.gram_pitch = max(min(width, rows.n_head + 1), round_up(rows.n_lines, LANES))
         grams = np.zeros((job.n_curvatures, width, job.gram_pitch))
         other_grams = zeros(job.n_groups - 1, grams.size)
         job.grams, job.other_grams = data_of(grams), data_of(other_grams)
-        second_order = grams[:, :, :width]
+        second_order = grams[:, :, :min(width, rows.n_head + 1)]
 
     cdef Scratch scratch = Scratch(used, job.n_groups * job.n_bands)
     job.scratch, job.scratch_size = scratch.start, scratch.size
@@ -256,8 +256,8 @@ def sweep(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, cnp.ndarr
         if curvature == DIAGONAL:
             poison += poison_of(job.second_moments.result, width * job.n_curvatures, 1)
         for k in range(job.n_curvatures if wants_gram else 0):
-            complete_gram(job.grams + k * width * job.gram_pitch, width, job.gram_pitch, rows.n_lines)
-            poison += poison_of(job.grams + k * width * job.gram_pitch, width, job.gram_pitch + 1)
+            complete_gram(job.grams + k * width * job.gram_pitch, rows.n_head, job.gram_pitch, rows.n_lines)
+            poison += poison_of(job.grams + k * width * job.gram_pitch, rows.n_head, job.gram_pitch + 1)
     if poison != 0:
         raise FloatingPointError("A sum over the rows is not finite.")
     return values, gradient, second_order

@@ -25,7 +25,7 @@ def build(request, monkeypatch):
     """Run the test once on each CPU build that this machine supports."""
     module = importlib.import_module(f"linfast._kernels.{request.param}")
     for name, value in list(vars(module).items()):
-        if callable(value) and not name.startswith("_") and name not in ("Loss", "Link", "Curvature"):
+        if callable(value) and not name.startswith("_") and name not in ("Answer", "Curvature", "Link", "Loss"):
             monkeypatch.setattr(kernels, name, value)
 
 

@@ -1,6 +1,7 @@
 """Data and comparisons that several test modules use."""
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
@@ -69,3 +70,25 @@ def assert_logistic_optimum(model, X, y, weights=None):
     assert value - least <= 1e-6 * least
     assert (found - best) @ hessian @ (found - best) <= 0.01**2
     assert model.convergence_.converged
+
+
+def shop_frame(rng, n_rows=600, n_shops=12):
+    """Numbers, text and a flag; then the targets `sales`, `churn` and `tier`, and a `weight`."""
+    frame = pd.DataFrame(
+        {
+            "price": rng.uniform(1e4, 9e4, n_rows),
+            "region": rng.choice(["north", "east", "west"], n_rows),
+            "visits": rng.integers(0, 9, n_rows),
+            "shop": [f"shop {number:04}" for number in rng.integers(0, n_shops, n_rows)],
+            "member": rng.uniform(size=n_rows) < 0.4,
+        }
+    )
+    X = pd.get_dummies(frame).to_numpy(float)
+    X[:, 0] /= 2e4
+    tiers = np.array(["gold", "basic", "plus"])[labels_for(rng, X, 3)]
+    return frame.assign(
+        sales=targets_for(rng, X), churn=labels_for(rng, X), tier=tiers, weight=rng.uniform(0.5, 2, n_rows)
+    )
+
+
+SHOP_COLUMNS = ["price", "region", "visits", "shop", "member"]

@@ -10,12 +10,13 @@ import numpy as np
 
 from linfast._descent.rates import Scaling, affords_matrix
 from linfast._descent.steps import Stepper, Walk
+from linfast._kernels import Curvature, Loss
 from linfast._objective import Point
 from linfast._rows import Rows
-from linfast._rows.base import Curvature, Loss
 from linfast._typing import Array
 
 EPOCH_REACH = 100  # an epoch's rates add up to at most this; more would only add noise
+STREAMED_REACH = 3  # a block may lack a column, and then nothing holds that coefficient's drift in check
 FEWEST_AVERAGED_STEPS = 8
 SAMPLE_ROWS_PER_COLUMN, LEAST_SAMPLE = 40, 4000
 PLAIN_SHARE = 0.01  # of the plain Gram, which stands in for what a sample misses
@@ -37,7 +38,11 @@ class AutoEpochs:
             rows, self.plain = rows.with_shift(rows.shift + means), np.maximum(squares - means**2, 1e-13 * squares)
         self.rows = rows
         count = max(LEAST_SAMPLE, SAMPLE_ROWS_PER_COLUMN * rows.width * self.as_matrix)
-        self.sample = rows.sample(count, stepper.seed or 0) if rows.n_rows > 2 * count else rows
+        self.sample = (
+            rows.sample(count, stepper.seed or 0)
+            if rows.can_sample and (rows.n_rows > 2 * count or rows.is_read_anew)
+            else rows
+        )
         coef = np.zeros((rows.width, problem.n_outputs)) if start is None else rows.shifted(start)
         if start is None and problem.loss in (Loss.SQUARED, Loss.HUBER):
             coef[0] = rows.target_shift
@@ -53,6 +58,7 @@ class AutoEpochs:
         self.hessian, self.measured_at = self.plain, self.best.value
         if problem.loss != Loss.SQUARED:
             curvature = problem.curvature(self.sample, self.best.coef, self.as_matrix) / weight
+            curvature = curvature if self.as_matrix else curvature[1]
             diagonals = [m.diagonal(0, 1, 2) if self.as_matrix else m for m in (curvature, self.plain)]
             level = np.mean(diagonals[0] / np.maximum(diagonals[1], 1e-300), axis=-1) + 1e-12
             self.hessian = (
@@ -65,9 +71,10 @@ class AutoEpochs:
         problem, n_rows, start = self.stepper.problem, self.rows.n_rows, self.best
         n_steps = problem.steps_in(n_rows)
         rate = self.scaling.largest_rate(min(problem.batch_size or n_rows, n_rows), n_rows)
-        rate = min(rate, EPOCH_REACH / n_steps) if self.as_matrix else rate
+        reach = EPOCH_REACH if self.rows.n_blocks == 1 else STREAMED_REACH
+        rate = min(rate, reach / n_steps) if self.as_matrix else rate
         self.walk = Walk(start.coef.copy(), self.walk.n_steps)
-        if n_steps >= FEWEST_AVERAGED_STEPS:
+        if n_steps >= FEWEST_AVERAGED_STEPS and not (self.as_matrix and self.rows.n_blocks > 1):
             # Near the optimum the whole epoch is averaged, since then every row's noise counts exactly once.
             self.walk.average_from = self.walk.n_steps + 1 + (0 if self.gap and self.gap < 0.05 else n_steps // 2)
         self.stepper.epoch(self.rows, self.walk, self.scaling.steps(self.factor * rate), start.gradient)
@@ -94,6 +101,12 @@ class AutoEpochs:
         resistance = np.vdot(change, self.scaling.steps(1).precondition(change))
         best_reach = np.vdot(end.coef - start.coef, change) / resistance if resistance > 0 else math.inf
         self.factor = min(max(best_reach / reach, self.factor / 2), 4 * self.factor)
+
+    def summed_curvature(self) -> Array:
+        """In the form of `Problem.curvature`."""
+        if self.as_matrix:
+            return self.weight * self.hessian
+        return self.weight * np.array([self.hessian * (np.arange(len(self.hessian)) == 0), self.hessian])
 
     def slow_down(self) -> bool:
         return False

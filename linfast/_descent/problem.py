@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linfast._kernels import kernels
+from linfast._kernels import Curvature, Loss
 from linfast._objective import Point
 from linfast._rows import Rows
-from linfast._rows.base import Curvature, Loss
 from linfast._typing import Array
 
 
@@ -18,7 +17,7 @@ class DivergenceError(ValueError):
 
 
 class Problem(NamedTuple):
-    loss: kernels.Loss
+    loss: Loss
     n_outputs: int
     epsilon: float
     alpha: float
@@ -43,10 +42,10 @@ class Problem(NamedTuple):
         return Point(coef, value, pull if value_only else gradient / weight + pull, None)
 
     def curvature(self, rows: Rows, coef: Array, as_matrix: bool) -> Array:
-        """The loss's summed Hessian for each output, or else its diagonal for a typical one."""
+        """The loss's summed Hessian for each output, or else its first row and its diagonal for a typical one."""
         kind = Curvature.GRAM if as_matrix else Curvature.DIAGONAL
         found = rows.sweep(coef, self.loss, self.n_outputs, kind, epsilon=self.epsilon).curvature
-        return found if as_matrix else found[1].mean(axis=1)
+        return found if as_matrix else found.mean(axis=2)
 
     def balanced(self, coef: Array) -> Array:
         """Softmax sees only differences between classes, and the penalty is least where they sum to zero."""

@@ -6,9 +6,10 @@ import numpy as np
 
 from linfast._descent.problem import Problem
 from linfast._descent.steps import Steps
+from linfast._kernels import Loss
 from linfast._kernels.cholesky import inverse_root
 from linfast._rows import Chunk, Rows
-from linfast._rows.base import ROWS_AT_ONCE, Loss
+from linfast._rows.base import ROWS_AT_ONCE
 from linfast._solvers.direct import gram_times
 from linfast._typing import Array
 

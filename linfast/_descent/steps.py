@@ -24,6 +24,7 @@ class Steps(NamedTuple):
     delay: float = 0.0
     scales: Array | None = None
     matrix: Array | None = None  # (1 or outputs, width, width)
+    drift: Array | None = None  # added to every preconditioned gradient
 
     def precondition(self, gradient: Array) -> Array:
         if self.matrix is not None:
@@ -31,13 +32,18 @@ class Steps(NamedTuple):
         return gradient if self.scales is None else self.scales[:, None] * gradient
 
 
+@dataclass
 class Path:
     """The iterates. When they outgrow their room, every other one is dropped, now and from then on."""
 
-    def __init__(self, coef: Array, step: int) -> None:
-        self.room = max(4, min(PATH_POINTS, PATH_VALUES // coef.size))
-        self.first, self.stride, self.points = step, 1, [coef]
-        self.last = step, coef
+    first: int  # step
+    stride: int
+    points: list[Array]
+    last: tuple[int, Array]
+
+    @classmethod
+    def starting(cls, coef: Array, step: int) -> "Path":
+        return cls(step, 1, [coef], (step, coef))
 
     def steps_until_due(self, step: int) -> int:
         return self.stride - (step - self.first) % self.stride
@@ -46,7 +52,7 @@ class Path:
         self.last = step, coef
         if (step - self.first) % self.stride == 0:
             self.points.append(coef)
-            if len(self.points) > self.room:
+            if len(self.points) > max(4, min(PATH_POINTS, PATH_VALUES // coef.size)):
                 self.points, self.stride = self.points[::2], 2 * self.stride
 
     def arrays(self) -> tuple[Array, Array]:
@@ -82,10 +88,10 @@ class Walk:
         """Through rows [start, stop) in batches of `size`. Returns the sum of the squared slopes."""
         self.start_summing_if_due()
         loss, _, epsilon, alpha, _ = problem
-        rate, power, delay, scales, matrix = steps
+        rate, power, delay, scales, matrix, drift = steps
         squared_slopes = kernels.descend(
             block, start, stop, size, self.coef, self.summed, loss, epsilon, alpha, 1 / mean_weight,
-            rate, power, self.n_steps + 1 + delay, scales, matrix,
+            rate, power, self.n_steps + 1 + delay, scales, matrix, drift,
         )  # fmt: skip
         self.count(-((start - stop) // size))
         return squared_slopes
@@ -106,10 +112,19 @@ class Stepper:
 
         Returns the sum of the squared slopes that the kernel met.
         """
-        if (self.problem.batch_size or rows.n_rows) >= rows.n_rows and (gradient is not None or self._is_large(rows)):
+        if (self.problem.batch_size or rows.n_rows) >= rows.n_rows and (
+            gradient is not None or rows.n_blocks > 1 or self._is_large(rows)
+        ):
             self._step_on(rows, walk, steps, gradient)
             return 0.0
-        return sum(self._through(self.in_order(block, walk.n_steps), walk, steps) for block in rows.blocks())
+        anchor, squared_slopes = walk.coef.copy(), 0.0
+        for block in rows.blocks():
+            if steps.scales is not None and gradient is not None and rows.n_blocks > 1:
+                # Files may be sorted, even by label. This makes each block pull as all rows do at the epoch's start.
+                own = self.problem.evaluate(block, block.n_rows * self.mean_weight, anchor).gradient
+                steps = steps._replace(drift=np.ascontiguousarray(steps.precondition(gradient - own)))
+            squared_slopes += self._through(self.in_order(block, walk.n_steps), walk, steps)
+        return squared_slopes
 
     def _is_large(self, rows: Rows) -> bool:
         size = min(self.problem.batch_size or rows.n_rows, rows.n_rows)
@@ -120,9 +135,8 @@ class Stepper:
             return block
         if block is not self._source:
             # Shuffled rows that are stored by column would each cost a cache miss for every column.
-            X = block.X if block.dense is None else np.ascontiguousarray(block.X)
             picks = np.arange(block.n_rows) if block.picks is None else block.picks.copy()
-            self._source, self._shuffled = block, block.replace(X=X, picks=picks)
+            self._source, self._shuffled = block, block.by_rows().replace(picks=picks)
         kernels.shuffle_rows(
             self._shuffled.block, (self.seed * 0x2545F4914F6CDD1D + n_steps * 0x5851F42D4C957F2D) % 2**64
         )
@@ -156,8 +170,11 @@ class Stepper:
         if gradient is None:
             gradient = self.problem.evaluate(batch, batch.n_rows * self.mean_weight, walk.coef).gradient
         walk.start_summing_if_due()
+        drift = 0 if steps.drift is None else steps.drift
         with np.errstate(over="ignore", invalid="ignore"):  # the end of the epoch reports a divergence
-            walk.coef -= steps.rate / (walk.n_steps + 1 + steps.delay) ** steps.power * steps.precondition(gradient)
+            walk.coef -= (
+                steps.rate / (walk.n_steps + 1 + steps.delay) ** steps.power * (steps.precondition(gradient) + drift)
+            )
             if walk.summed is not None:
                 walk.summed += walk.coef
         walk.count(1)

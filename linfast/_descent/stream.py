@@ -8,11 +8,11 @@ import numpy as np
 from linfast._descent.problem import Problem
 from linfast._descent.rates import Scaling, affords_matrix
 from linfast._descent.steps import Stepper, Walk
-from linfast._kernels import kernels
+from linfast._kernels import Curvature, kernels
 from linfast._rows import ArrayRows
 from linfast._typing import Array
 
-GRAM = kernels.Curvature.GRAM
+GRAM = Curvature.GRAM
 REACH = 6  # the rate is this over the rows seen; 1 would be best if the curvature were exact and constant
 SHORTEST_SEGMENT = 32
 GROWTH = 1.1  # of the rows seen, between preconditioners
@@ -45,11 +45,14 @@ class Stream:
 
     def _take(self, stepper: Stepper, rows: ArrayRows, n_seen: int, n_steps: int) -> int:
         problem = stepper.problem
-        as_matrix = affords_matrix(problem, rows) if self.curvature is None else self.curvature.ndim > 1
+        as_matrix = affords_matrix(problem, rows) if self.curvature is None else self.curvature.ndim == 3
+        rows = rows if rows.shift is self.shift else rows.with_shift(self.shift)
         curvature = problem.curvature(rows, self.model, as_matrix)
         self.curvature = curvature if self.curvature is None else self.curvature + curvature
         if self.scaling is None or n_seen >= self.rescale_at or rows.n_rows >= SHORTEST_SEGMENT:
-            hessian, doubt = self.curvature / (n_seen * stepper.mean_weight), (rows.width / n_seen) ** 2
+            rows = self._recentred(rows)
+            hessian = (self.curvature if as_matrix else self.curvature[1]) / (n_seen * stepper.mean_weight)
+            doubt = (rows.width / n_seen) ** 2
             self.scaling = Scaling.of(problem, hessian, rows, rows.n_rows * stepper.mean_weight, doubt)
             self.rescale_at = GROWTH * n_seen
         size = min(problem.batch_size or rows.n_rows, rows.n_rows)
@@ -57,6 +60,24 @@ class Stream:
         stepper.epoch(rows, walk, self.scaling.steps(_rate(self.scaling, size, n_seen)))
         self.coef, self.model = walk.coef, self._blended(walk.model(), rows.n_rows / n_seen)
         return walk.n_steps
+
+    def _recentred(self, rows: ArrayRows) -> ArrayRows:
+        """Move the shift to the mean of all rows so far, since the first batch may have been just one of them."""
+        assert self.curvature is not None
+        firsts = self.curvature[:, 0] if self.curvature.ndim == 3 else self.curvature[:1]
+        if not (rows.intercept and firsts[:, 0].sum() > 0):
+            return rows
+        change = firsts.sum(axis=0) / firsts[:, 0].sum()
+        change[0], change[rows.n_dense :] = 0, 0
+        halfway = firsts - firsts[:, :1] * change / 2
+        if self.curvature.ndim == 3:
+            half = change[:, None] * halfway[:, None]
+            self.curvature = self.curvature - half - half.transpose(0, 2, 1)
+        else:
+            self.curvature = np.array([2 * halfway[0] - firsts[0], abs(self.curvature[1] - 2 * change * halfway[0])])
+        self.shift, first_row = self.shift + change, np.eye(rows.width, 1)
+        self.coef, self.model = (coef + first_row * (change @ coef) for coef in (self.coef, self.model))
+        return rows.with_shift(self.shift)
 
     def _blended(self, iterate: Array, share_of_rows: float) -> Array:
         return iterate + (1 - share_of_rows) ** 3 * (self.model - iterate)
@@ -69,7 +90,9 @@ class Stream:
         loss, n_outputs, epsilon, alpha, _ = problem
         curvature = kernels.sweep(block, 0, 1, 1, self.model, loss, n_outputs, GRAM, False, -1, epsilon, True)[2]
         coef, rate = self.coef.copy(), _rate(scaling, 1, n_seen)
-        kernels.descend(block, 0, 1, 1, coef, None, loss, epsilon, alpha, 1 / mean_weight, rate, 0, 1, *scaling[:2])
+        kernels.descend(
+            block, 0, 1, 1, coef, None, loss, epsilon, alpha, 1 / mean_weight, rate, 0, 1, *scaling[:2], None
+        )
         return Stream(
             self.shift, coef, self._blended(coef, 1 / n_seen), self.curvature + curvature, scaling, self.rescale_at
         )

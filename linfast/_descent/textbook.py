@@ -8,8 +8,8 @@ import numpy as np
 from linfast._descent.problem import DivergenceError, Problem
 from linfast._descent.rates import stable_rate
 from linfast._descent.steps import Stepper, Steps, Walk
+from linfast._kernels import Loss
 from linfast._rows import Rows
-from linfast._rows.base import Loss
 from linfast._typing import Array
 
 SCHEDULES = ("constant", "invscaling", "optimal", "adaptive")

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
+from linfast._kernels import Curvature, Link, Loss
 from linfast._moments import Moments
 from linfast._objective import Objective
 from linfast._penalty import Penalty
 from linfast._rows import Chunk, Rows
-from linfast._rows.base import ROWS_AT_ONCE, Curvature, Link, Loss
+from linfast._rows.base import ROWS_AT_ONCE
 from linfast._solvers.direct import gram_times
 from linfast._solvers.factor import EPS, factorise
 from linfast._solvers.preconditioners import SoftmaxHessian, block_factor

@@ -3,17 +3,14 @@
 import copy
 from typing import Any
 
-import numpy as np
-
 from linfast import _parameters as parameters
 from linfast._base import LinearModel
 from linfast._inference.covariance import COV_TYPES
 from linfast._inference.likelihoods import Likelihood, gaussian_likelihood
 from linfast._inference.summary import Summary
-from linfast._labels import as_groups
 from linfast._rows import Rows
 from linfast._threads import quiet_blas
-from linfast._training import regression_rows
+from linfast._training import SAME, regression_rows
 from linfast._typing import Array
 
 
@@ -21,7 +18,7 @@ class Inference(LinearModel):
     def summary(
         self,
         X: Any,
-        y: Any,
+        y: Any = None,
         sample_weight: Any = None,
         cov_type: str = "classical",
         groups: Any = None,
@@ -56,19 +53,17 @@ class Inference(LinearModel):
         if (groups is None) == (cov_type == "cluster"):
             raise ValueError('cov_type="cluster" and groups go together: pass both or neither.')
         self._check_inferable()
-        rows = self._inference_rows(X, y, sample_weight)
-        if groups is not None:
-            rows = rows.replace(groups=as_groups(groups, rows.n_rows))
+        rows = self._inference_rows(X, y, sample_weight, groups)
         with quiet_blas(rows.width):
             likelihood = self._likelihood(rows, weight_type == "frequency")
             return Summary(copy.copy(self), likelihood, cov_type, level, use_t)
 
     def _check_inferable(self) -> None:
-        if np.any(vars(self).get("alpha")):
+        if self._is_penalised:
             raise ValueError("A penalised fit is biased, so it has no valid summary. Refit with alpha=0.")
 
-    def _inference_rows(self, X: Any, y: Any, sample_weight: Any) -> Any:
-        return regression_rows(self, X, y, sample_weight, continues=True)
+    def _inference_rows(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Rows:
+        return self._fitted_rows(regression_rows(self, X, y, sample_weight, groups, relation=SAME))
 
     def _as_terms(self, coef: Array, sizes: bool = False) -> Array:
         """From coefficients of the rows' columns to those that users see. `sizes` converts bounds on them."""

@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING
 
 from linfast._kernels import machine
 
+# Always the baseline's, so that a pickle never names a build that another CPU cannot run.
+from linfast._kernels.baseline import Answer, Curvature, Link, Loss
+
 BUILD = os.environ.get("LINFAST_CPU") or machine.supported_builds()[-1]
 if BUILD not in machine.supported_builds():
     raise ImportError(
@@ -17,4 +20,4 @@ if TYPE_CHECKING:
 else:
     kernels = import_module(f"linfast._kernels.{BUILD}")
 
-__all__ = ["BUILD", "kernels", "machine"]
+__all__ = ["BUILD", "Answer", "Curvature", "Link", "Loss", "kernels", "machine"]

@@ -5,14 +5,17 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 
-from linfast._kernels import kernels
-from linfast._rows.base import ROWS_AT_ONCE, Chunk, Link, Result, Rows, add, linked_width
+from linfast._frames.table import Table, as_array, plain
+from linfast._kernels import Link, kernels
+from linfast._labels import weigh_classes
+from linfast._rows.base import ROWS_AT_ONCE, Chunk, Result, Rows, add, linked_width
 from linfast._threads import threads_for
 from linfast._typing import Array, Matrix
 from linfast._validation import column_label, refuse_non_finite
 
 if TYPE_CHECKING:
     from linfast._basis import Basis
+    from linfast._frames.schema import Schema
 
 # A kernel call stays about this short for each thread, so that Python sees a Ctrl-C in good time.
 CYCLES_PER_CALL = 5e8
@@ -20,25 +23,26 @@ ROUNDING = {8: 2.0**-52, 4: 2.0**-23}
 
 
 class ArrayRows(Rows):
-    dense: Array | None
+    dense: Array | list[Array] | None
     sparse: Matrix
     picks: Array | None = None  # the stored rows that are in use
     groups: Array | None = None
+    expansion: tuple[Array, Array] | None = None  # see src/expansion.pxi
     is_shifted = False
 
     def __init__(
         self,
-        X: Matrix,
+        X: Matrix | Table,
         targets: Array | None = None,
         weights: Array | None = None,
         *,
         intercept: bool,
         centre: bool = True,
-        names: Array | None = None,
+        schema: "Schema | None" = None,
         n_jobs: int | None = None,
     ) -> None:
         self.targets, self.weights = targets, weights
-        self.intercept, self.names, self.n_jobs = bool(intercept), names, n_jobs
+        self.intercept, self.schema, self.n_jobs = bool(intercept), schema, n_jobs
         self.width, self.tally = X.shape[1] + self.intercept, [0.0]
         self.shift = np.zeros(self.width)
         self._hold(X)
@@ -50,9 +54,12 @@ class ArrayRows(Rows):
         else:
             self.target_shift = np.zeros(0 if targets is None else targets.size // self.n_rows)
 
-    def _hold(self, X: Matrix) -> None:
+    def _hold(self, X: Matrix | Table) -> None:
         self.X, self.n_rows = X, X.shape[0]
-        self.dense, self.sparse = (X, None) if isinstance(X, np.ndarray) else (None, X)
+        if isinstance(X, Table):
+            self.dense, self.sparse = X.numbers, X.levels
+        else:
+            self.dense, self.sparse = (X, None) if isinstance(X, np.ndarray) else (None, X)
         self.n_dense = self.width - (0 if self.sparse is None else self.sparse.shape[1])
         self.n_stored = 0 if self.sparse is None else int(self.sparse.indptr[-1]) / max(1, self.n_rows)
         self.precision = ROUNDING[X.dtype.itemsize]
@@ -60,7 +67,9 @@ class ArrayRows(Rows):
     def _make_block(self) -> kernels.Block:
         shift = self.shift[1 : self.n_dense] if self.is_shifted else None
         arrays = (self.targets, self.weights, self.picks)
-        return kernels.Block(self.dense, self.sparse, self.intercept, shift, *arrays)
+        return kernels.Block(
+            self.dense, self.sparse, self.intercept, shift, *arrays, None, self.expansion, self.n_exclusive
+        )
 
     def replace(self, **arrays: Any) -> Self:
         """The same columns and shift with another `X`, `targets`, `weights`, `groups` or `picks`."""
@@ -80,10 +89,6 @@ class ArrayRows(Rows):
     def is_weighted(self) -> bool:
         return self.weights is not None
 
-    @property
-    def is_weightless(self) -> bool:
-        return self.weights is not None and not self.weights.any()
-
     def expanded(self, basis: "Basis") -> "ArrayRows":
         from linfast._rows.polynomial import PolynomialRows  # which derives from this class
 
@@ -94,7 +99,7 @@ class ArrayRows(Rows):
         if self.weights is not None:
             used = used[self.weights[used] > 0]
         values = self.X[used[:: len(used) // count + 1]]
-        values = values if self.sparse is None else values.toarray()
+        values = values.stacked_numbers() if isinstance(values, Table) else as_array(values)
         if not np.isfinite(values).all():
             self.refuse_non_finite()
         return values
@@ -111,7 +116,7 @@ class ArrayRows(Rows):
 
     def _shifted_columns(self, whole: Chunk) -> Array:
         columns, X = np.ones((self.n_rows, self.width)), whole.take(self.X)
-        columns[:, self.intercept :] = X if self.sparse is None else X.toarray()
+        columns[:, self.intercept :] = as_array(X)
         return columns - self.shift
 
     def in_memory(self, needed_by: str) -> Self:
@@ -120,12 +125,38 @@ class ArrayRows(Rows):
     def blocks(self) -> Iterator[Self]:
         yield self
 
-    def with_shift(self, shift: Array | None) -> Self:
+    def with_shift(self, shift: Array | None, target_shift: Array | None = None) -> Self:
+        target_shift = self.target_shift if target_shift is None else target_shift
         if shift is None:
             return self.replace(shift=np.zeros(self.width), is_shifted=False)
-        if self.sparse is not None and shift[self.n_dense :].any():
-            return self.replace(X=self.X.toarray(), shift=shift, is_shifted=True)
-        return self.replace(shift=shift, is_shifted=self.intercept)
+        dense = {"X": as_array(self.X)} if self.sparse is not None and shift[self.n_dense :].any() else {}
+        return self.replace(shift=shift, target_shift=target_shift, is_shifted=self.intercept, **dense)
+
+    def recentred(self) -> Self:
+        """With a shift from these rows themselves."""
+        if not self.intercept or self.expansion:
+            return self
+        means, target_means = kernels.rough_means(self.block)
+        return self.with_shift(np.pad(means, (0, self.width - len(means))), target_means)
+
+    def by_rows(self) -> Self:
+        """With each row's dense values together in memory, copied there if need be."""
+        if isinstance(self.X, Table):
+            return self.replace(X=Table(np.ascontiguousarray(self.X.stacked_numbers()), self.sparse))
+        return self if self.dense is None or self.X.flags.c_contiguous else self.replace(X=np.ascontiguousarray(self.X))
+
+    def eliminating(self) -> Self:
+        count = self.schema.n_exclusive if self.schema and isinstance(self.X, Table) else 0
+        return self.replace(n_exclusive=count) if 0 < count < self.width else self
+
+    def with_class_factors(self, factors: Array | None) -> Self:
+        assert self.targets is not None
+        own = vars(self).get("sample_weights", self.weights)
+        return self.replace(weights=weigh_classes(own, factors, self.targets), sample_weights=own)
+
+    def with_class_targets(self, table: Array, means: Array) -> Self:
+        assert self.targets is not None
+        return self.replace(targets=table.take(self.targets, axis=0), target_shift=means * self.intercept)
 
     def total_weight(self) -> float:
         if self.weights is None:
@@ -134,7 +165,8 @@ class ArrayRows(Rows):
 
     def squared_lengths(self) -> Array:
         """Of the stored rows, with the intercept's 1."""
-        squares = np.square(self.X, dtype=np.float64) if self.sparse is None else self.X.multiply(self.X)
+        X = plain(self.X)
+        squares = np.square(X, dtype=np.float64) if self.sparse is None else X.multiply(X)
         return np.asarray(squares.sum(axis=1)).ravel() + self.intercept
 
     def split(self, share: float, seed: int, by_target: bool) -> tuple[Self, Self]:
@@ -159,7 +191,7 @@ class ArrayRows(Rows):
 
     def sample(self, count: int, seed: int) -> Self:
         # One short run from each equal stretch: fair to sorted rows, and it uses whole cache lines.
-        run = 8 if self.dense is not None and self.dense.flags.f_contiguous else 1
+        run = 8 if isinstance(self.dense, list) or (self.dense is not None and self.dense.flags.f_contiguous) else 1
         stretch = max(run, self.n_rows * run // count)
         starts = np.arange(0, self.n_rows - stretch + 1, stretch)
         starts += np.random.default_rng(seed).integers(0, stretch - run + 1, len(starts))
@@ -182,19 +214,33 @@ class ArrayRows(Rows):
             result = merge(result, function(Chunk(self, start, min(start + step, n_rows), threads)))
         return result
 
-    def predict(self, coef: Array, link: kernels.Link = Link.IDENTITY) -> Array:
+    def predict(self, coef: Array, link: Link = Link.IDENTITY) -> Array:
         """The linked margins, a row for each row."""
         out = np.empty((self.n_rows, linked_width(coef, link)))
 
         def predict_chunk(chunk: Chunk) -> None:
             chunk.predict(coef, link, out[chunk.start : chunk.stop])
 
+        self._predicting(predict_chunk, coef)
+        return out
+
+    def choose(self, coef: Array) -> Array:
+        """The number of each row's class with the largest margin."""
+        out = np.empty(self.n_rows, np.intp)
+
+        def choose_chunk(chunk: Chunk) -> None:
+            margins, chosen = chunk.predict(coef), out[chunk.start : chunk.stop]
+            np.greater(margins[:, 0], 0, out=chosen) if coef.shape[1] == 1 else margins.argmax(axis=1, out=chosen)
+
+        self._predicting(choose_chunk, coef, max(256, 8 * ROWS_AT_ONCE // coef.shape[1]))
+        return out
+
+    def _predicting(self, function: Callable[[Chunk], None], coef: Array, most_rows: int | None = None) -> None:
         try:
-            self.reduce(predict_chunk, self.pass_cycles(coef.shape[1]))
+            self.reduce(function, self.pass_cycles(coef.shape[1]), most_rows=most_rows)
         except FloatingPointError:
             self.refuse_non_finite()
             raise ValueError("X times the coefficients overflows float64.") from None
-        return out
 
     def squared_margins(self, coef: Array) -> Array:
         """Each row's sum of squares over the columns of X @ coef."""
@@ -207,16 +253,15 @@ class ArrayRows(Rows):
         return np.concatenate(pieces)
 
     def refuse_non_finite(self) -> None:
-        refuse_non_finite(self.X, "X", self.names)
+        refuse_non_finite(self.X.stacked_numbers() if isinstance(self.X, Table) else self.X, "X", self.schema)
         if self.targets is not None:
             refuse_non_finite(self.targets, "y")
 
     def refuse_overflow(self) -> NoReturn:
         """Name what made the sums of finite values overflow."""
-        extents = np.maximum(self.X.max(axis=0), -self.X.min(axis=0)) if self.sparse is None else None
-        if extents is None:
-            extents = abs(self.X).max(axis=0).toarray().ravel()
+        X = plain(self.X)
+        extents = as_array(abs(X).max(axis=0)).ravel()
         for name, values in [("y", self.targets), ("sample_weight", self.weights)]:
             if values is not None and abs(values).max() > extents.max():
                 raise ValueError(f"The values in {name} are too large to sum in float64; rescale them.") from None
-        self._refuse_scale(column_label(int(extents.argmax()), self.names), "large")
+        self._refuse_scale(column_label(int(extents.argmax()), self.schema), "large")

@@ -2,22 +2,25 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from operator import methodcaller
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self, TypeVar
 
 import numpy as np
-import scipy.sparse as sp
 
-from linfast._kernels import kernels
+from linfast._frames.table import take_rows
+from linfast._kernels import Curvature, Link, Loss, kernels
 from linfast._labels import class_totals
+from linfast._rows.arrow import Arrow
 from linfast._rows.spread import Spread
-from linfast._typing import Array, Matrix
+from linfast._typing import Array
 from linfast._validation import column_label
 
 if TYPE_CHECKING:
     from linfast._basis import Basis
+    from linfast._frames.schema import Schema
+    from linfast._moments import Moments
     from linfast._rows.array import ArrayRows
 
-Loss, Curvature, Link = kernels.Loss, kernels.Curvature, kernels.Link
 Result = TypeVar("Result")
 
 ROWS_AT_ONCE = 1 << 15  # for passes that keep an array entry for each row
@@ -26,16 +29,8 @@ WILD_COEFFICIENT = 1e100  # beyond this, an overflow is the coefficients' fault 
 LEAST_SQUARES = {True: 1e-25, False: 1e-295}
 
 
-def linked_width(coef: Array, link: kernels.Link) -> int:
+def linked_width(coef: Array, link: Link) -> int:
     return 2 if link in (Link.SIGMOID, Link.LOG_SIGMOID) else coef.shape[1]
-
-
-def _csr_view(matrix: Matrix, start: int, stop: int) -> Matrix:
-    """SciPy's own slices, and its constructor, copy."""
-    view, starts = sp.csr_array((stop - start, matrix.shape[1])), matrix.indptr[start : stop + 1]
-    stored = slice(starts[0], starts[-1])
-    view.data, view.indices, view.indptr = matrix.data[stored], matrix.indices[stored], starts - starts[0]
-    return view
 
 
 class Chunk(NamedTuple):
@@ -50,7 +45,21 @@ class Chunk(NamedTuple):
         """The first arguments of every kernel."""
         return self.rows.block, self.start, self.stop, self.threads
 
-    def predict(self, coef: Array, link: kernels.Link = Link.IDENTITY, out: Array | None = None) -> Array:
+    def sweep(
+        self, coef: Array, loss: Loss, n_outputs: int, curvature: Curvature, single: bool, *options: Any
+    ) -> tuple:
+        try:
+            return kernels.sweep(*self.span(), coef, loss, n_outputs, curvature, single, *options)
+        except FloatingPointError:
+            self.rows.refuse_non_finite()
+            if single or not abs(coef).max() < WILD_COEFFICIENT:
+                raise
+            self.rows.refuse_overflow()
+
+    def precise_gradient(self, coef: Array, output: int) -> tuple[float, Array]:
+        return kernels.precise_gradient(*self.span(), coef, output)
+
+    def predict(self, coef: Array, link: Link = Link.IDENTITY, out: Array | None = None) -> Array:
         if out is None:
             out = np.empty((self.stop - self.start, linked_width(coef, link)))
         kernels.predict(*self.span(), coef, link, out)
@@ -60,10 +69,8 @@ class Chunk(NamedTuple):
         """This chunk's part of something that has an entry for each stored row."""
         if values is None:
             return None
-        if sp.issparse(values) and self.rows.picks is None:
-            return _csr_view(values, self.start, self.stop)
         span = slice(self.start, self.stop)
-        return values[span if self.rows.picks is None else self.rows.picks[span]]
+        return take_rows(values, span if self.rows.picks is None else self.rows.picks[span])
 
     def weights(self) -> Array:
         weights = self.take(self.rows.weights)
@@ -116,7 +123,11 @@ class Rows(ABC):
     n_dense: int  # dense columns, the intercept included
     n_stored: float  # stored sparse values in an average row
     precision: float  # the relative rounding of X as it was given
-    names: Array | None
+    schema: "Schema | None"  # of a frame
+    n_exclusive = 0  # last columns whose block of a Gram is kept as a diagonal; see `eliminating`
+    can_sample = True
+    is_read_anew = False  # for each pass
+    known_moments: "Moments | None" = None  # measured while the source was first read
     n_jobs: int | None
     tally: list[float]  # holds the number of passes so far, and is shared with views of the same rows
 
@@ -140,8 +151,24 @@ class Rows(ABC):
         """The rows in order, a block in memory at a time."""
 
     @abstractmethod
-    def with_shift(self, shift: Array | None) -> Self:
+    def with_shift(self, shift: Array | None, target_shift: Array | None = None) -> Self:
         """The same rows with another shift of the dense columns, or none."""
+
+    @abstractmethod
+    def eliminating(self) -> Self:
+        """The same rows, whose Grams are `Arrow`s if the last columns are a large category's."""
+
+    @abstractmethod
+    def with_class_factors(self, factors: Array | None) -> Self:
+        """The sample weights times each class's factor, or those weights alone."""
+
+    @abstractmethod
+    def with_class_targets(self, table: Array, means: Array) -> Self:
+        """With a row of `table` as the targets of each class."""
+
+    def read_cycles(self) -> float:
+        """What it costs to get at a row, on top of the work on it."""
+        return 0.0
 
     @abstractmethod
     def total_weight(self) -> float: ...
@@ -174,6 +201,10 @@ class Rows(ABC):
     @abstractmethod
     def is_weighted(self) -> bool: ...
 
+    @property
+    def n_blocks(self) -> int:
+        return 1
+
     def pass_cycles(self, depth: int = 1) -> float:
         """Roughly what a fused pass costs for each row. Only ratios between the costs matter."""
         return 5 + 4 * depth + self.n_dense * (1.2 + depth / 7) + self.n_stored * (4 + 3 * (depth > 1) + depth / 3)
@@ -185,9 +216,9 @@ class Rows(ABC):
     def sweep(
         self,
         coef: Array,
-        loss: kernels.Loss,
+        loss: Loss,
         n_outputs: int,
-        curvature: kernels.Curvature = Curvature.NO_CURVATURE,
+        curvature: Curvature = Curvature.NO_CURVATURE,
         single: bool = False,
         only_output: int = -1,
         *,
@@ -200,19 +231,11 @@ class Rows(ABC):
             n_grams = 1 if loss == Loss.SQUARED or only_output >= 0 else n_outputs
             cycles += self.gram_cycles(single) * n_grams * (n_grams / 2 if curvature > Curvature.GRAM else 1)
 
-        def sweep_chunk(chunk: Chunk) -> tuple[Array, Array, Array | None]:
-            try:
-                return kernels.sweep(
-                    *chunk.span(), coef, loss, n_outputs, curvature, single, only_output, epsilon, value_only
-                )
-            except FloatingPointError:
-                chunk.rows.refuse_non_finite()
-                if single or not abs(coef).max() < WILD_COEFFICIENT:
-                    raise
-                chunk.rows.refuse_overflow()
-
+        arguments = (coef, loss, n_outputs, curvature, single, only_output, epsilon, value_only)
         try:
-            sums = Sums(*self.reduce(sweep_chunk, cycles))
+            sums = Sums(*self.reduce(methodcaller("sweep", *arguments), cycles))
+            if self.n_exclusive and curvature == Curvature.GRAM:
+                return sums._replace(curvature=list(map(Arrow.of, sums.curvature)))
             if curvature and (single or not coef[1:].any()):
                 self._check_underflow(sums, curvature, single)
         except FloatingPointError:
@@ -221,7 +244,7 @@ class Rows(ABC):
             return self.sweep(coef, loss, n_outputs, curvature, False, only_output, epsilon=epsilon)
         return sums
 
-    def _check_underflow(self, sums: Sums, curvature: kernels.Curvature, single: bool) -> None:
+    def _check_underflow(self, sums: Sums, curvature: Curvature, single: bool) -> None:
         squares = sums.curvature[1].T if curvature == Curvature.DIAGONAL else sums.curvature.diagonal(0, 1, 2)
         if squares.min() >= LEAST_SQUARES[single]:
             return
@@ -258,7 +281,7 @@ class Rows(ABC):
     def precise_gradient(self, coef: Array, output: int) -> tuple[float, Array]:
         """One target's squared loss and gradient, summed in doubled precision, at unshifted coefficients."""
         value, gradient = self.reduce(
-            lambda chunk: kernels.precise_gradient(*chunk.span(), coef, output),
+            methodcaller("precise_gradient", coef, output),
             2 * self.pass_cycles(),
             _add_doubled,
         )
@@ -277,5 +300,5 @@ class Rows(ABC):
 
     def label(self, column: int) -> str:
         return (
-            "the weighted intercept" if column < self.intercept else column_label(column - self.intercept, self.names)
+            "the weighted intercept" if column < self.intercept else column_label(column - self.intercept, self.schema)
         )

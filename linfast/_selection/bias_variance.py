@@ -12,10 +12,9 @@ from linfast import _parameters as parameters
 from linfast._moments import Moments
 from linfast._progress import progress_bar
 from linfast._root import Root
-from linfast._selection.parts import take_apart
+from linfast._selection.parts import take_apart, target_of
 from linfast._solvers.direct import gram_times
 from linfast._solvers.factor import factorise, least_norm
-from linfast._training import target_of
 from linfast._typing import Array
 from linfast._validation import as_reals, check_length, refuse_non_finite
 
@@ -94,8 +93,8 @@ def bias_variance(
         raise ValueError("param_name and param_range go together.")
     if (y_test is None) != (X_test is None or truth is not None):
         raise ValueError("y_test goes with X_test, and only for real targets y.")
-    X, y, _, _ = target_of(X, y, None, None)
-    X_test, y_test = (X_test, y_test) if y_test is None else target_of(X_test, y_test, None, None)[:2]
+    X, y, _, _ = target_of(X, y)
+    X_test, y_test = (X_test, y_test) if y_test is None else target_of(X_test, y_test)[:2]
     values = None if param_range is None else list(param_range)
     models = (
         [clone(estimator).set_params(**{str(param_name): value}) for value in values] if values else [clone(estimator)]

@@ -19,11 +19,10 @@ from linfast._rows import Rows
 from linfast._selection import scores
 from linfast._selection.folds import folds_of, split_indices
 from linfast._selection.logistic_path import logistic_path
-from linfast._selection.parts import Parts, take_apart
+from linfast._selection.parts import Parts, take_apart, target_of
 from linfast._selection.ridge_path import ridge_path
 from linfast._solvers.logistic import solve_logistic
 from linfast._threads import quiet_blas
-from linfast._training import target_of
 from linfast._typing import Array
 
 Splits = list[tuple[Array, Array]]

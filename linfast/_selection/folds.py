@@ -1,13 +1,14 @@
 """Sums over many overlapping sets of rows, from one pass over the parts that they share."""
 
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import KFold, StratifiedKFold, check_cv
 
 from linfast._rows import ArrayRows, Rows
+from linfast._rows.partitioned import PartitionedRows
 from linfast._typing import Array
 
 MOST_CELLS = 24
@@ -56,6 +57,59 @@ def split_indices(cv: Any, X: Any, y: Any, groups: Any, is_classifier: bool) -> 
     if not splits:
         raise ValueError("cv gave no splits. A generator of splits can be used only once.")
     return splits
+
+
+def cross_validation_folds(rows: Rows, cv: Any, classes: Array | None = None) -> Folds:
+    if isinstance(rows, PartitionedRows):
+        return _folds_in_order(rows, cv, classes)
+    block = rows.in_memory("cv")
+    # Class numbers split as their labels would, and much faster than text.
+    return folds_of(block, split_indices(cv, block.X, block.targets, block.groups, classes is not None))
+
+
+def _in_fold(firsts: dict[int, Array], bounds: Array, fold: int, is_test: bool, number: int, rows: ArrayRows) -> Array:
+    """Each class, or all rows as one, is cut into consecutive runs. `firsts` counts the rows before each batch."""
+    codes = np.zeros(rows.n_rows, int) if len(bounds) == 1 else rows.targets
+    is_inside = np.zeros(rows.n_rows, bool)
+    for k, (first, own) in enumerate(zip(firsts[number], bounds, strict=True)):
+        is_inside[np.flatnonzero(codes == k)[max(0, own[fold] - first) : max(0, own[fold + 1] - first)]] = True
+    return is_inside == is_test
+
+
+def _folds_in_order(rows: PartitionedRows, cv: Any, classes: Array | None) -> Folds:
+    """KFold's or StratifiedKFold's folds, which every batch can find from counts alone."""
+    splitter = (KFold if classes is None else StratifiedKFold)(cv or 5) if cv is None or np.isscalar(cv) else cv
+    is_stratified = type(splitter) is StratifiedKFold and classes is not None
+    if not (is_stratified or type(splitter) is KFold) or splitter.shuffle or rows.recipe.roles.groups:
+        raise ValueError(
+            "For rows that are not in memory, cv must be a number of folds, or a KFold or StratifiedKFold without "
+            "shuffling or groups. Other splitters need every row's label in one place."
+        )
+    survey, n_folds = rows.survey, splitter.n_splits
+    if rows.n_rows < n_folds:
+        raise ValueError(f"{rows.n_rows} rows cannot make {n_folds} folds.")
+    counts, order = np.array([[size] for size in survey.sizes.values()]), [0]
+    if is_stratified and classes is not None:
+        labels = classes.tolist()
+        counts = np.array([[found.get(label, 0) for label in labels] for found in survey.class_counts.values()])
+        order = list(dict.fromkeys(labels.index(label) for found in survey.class_counts.values() for label in found))
+    # The rows, sorted by class in order of first appearance, are dealt to the folds in turn.
+    ends = np.zeros(len(order), int)
+    ends[order] = counts.sum(axis=0)[order].cumsum()
+    dealt = [
+        (edges[:, None] + n_folds - 1 - np.arange(n_folds)) // n_folds for edges in (ends, ends - counts.sum(axis=0))
+    ]
+    sizes = dealt[0] - dealt[1]
+    firsts = dict(zip(survey.sizes, counts.cumsum(axis=0) - counts, strict=True))
+    select = partial(_in_fold, firsts, np.pad(sizes.cumsum(axis=1), ((0, 0), (1, 0))))
+    cells, folds, numbers = [], [], list(range(n_folds))
+    for fold, size in enumerate(sizes.sum(axis=0).tolist()):
+        train, test = (
+            rows.selecting(partial(select, fold, side), n) for side, n in [(False, rows.n_rows - size), (True, size)]
+        )
+        cells.append(test)
+        folds.append(Fold(Part(train, numbers[:fold] + numbers[fold + 1 :], None), Part(test, [fold], None)))
+    return Folds(list(cells), folds, Part(rows, numbers, None))
 
 
 def folds_of(rows: ArrayRows, splits: list[tuple[Array, Array]]) -> Folds:

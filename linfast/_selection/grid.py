@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from linfast._kernels import Curvature, Loss
 from linfast._rows import Rows
-from linfast._rows.base import Curvature, Loss
 from linfast._typing import Array
 from linfast._validation import as_reals
 

@@ -7,17 +7,19 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from linfast import _parameters as parameters
+from linfast._frames.batch import Batch
 from linfast._logistic import LogisticModel, LogisticRegression
 from linfast._penalty import Penalty
 from linfast._progress import progress_bar
 from linfast._selection import scores
+from linfast._selection.folds import cross_validation_folds
 from linfast._selection.grid import as_grid, best_of, column_scales, search
 from linfast._selection.logistic_path import logistic_path
 from linfast._selection.scorer import score_model, scores_by_scorer
 from linfast._solvers.logistic import Fit
 from linfast._solvers.report import Convergence
 from linfast._threads import quiet_blas
-from linfast._training import Labelled, classification_rows, cross_validation_folds
+from linfast._training import Labelled, classification_rows
 from linfast._typing import Array
 
 
@@ -70,6 +72,7 @@ class LogisticRegressionCV(LogisticModel):
         intercept_scaling: float = 1.0,
         random_state: Any = None,
         tikhonov: Any = None,
+        handle_unknown: str = "error",
     ) -> None:
         self.Cs = Cs
         self.fit_intercept = fit_intercept
@@ -88,6 +91,7 @@ class LogisticRegressionCV(LogisticModel):
         self.intercept_scaling = intercept_scaling
         self.random_state = random_state
         self.tikhonov = tikhonov
+        self.handle_unknown = handle_unknown
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -95,13 +99,13 @@ class LogisticRegressionCV(LogisticModel):
         parameters.check_choice("penalty", self.penalty, ("l2",))
         parameters.check_flag("refit", self.refit)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score every C on every fold, then fit all the rows at the best. `groups` goes to the splitter."""
         self._check_parameters()
-        data = classification_rows(self, X, y, sample_weight)
+        data = classification_rows(self, X, y, sample_weight, groups)
         rows, classes, settings = data.rows, data.classes, self._settings()._replace(verbose=False)
         unit = Penalty.of(1.0, rows.width, rows.intercept, self.tikhonov)
-        folds = cross_validation_folds(rows, self.cv, groups, classes)
+        folds = cross_validation_folds(rows, self.cv, classes)
         n_outputs = 1 if len(classes) == 2 else len(classes)
 
         def score(Cs: Array) -> tuple[Array, ...]:
@@ -109,7 +113,7 @@ class LogisticRegressionCV(LogisticModel):
             found, n_iter, coefs = np.empty(shape), np.empty(shape, np.int32), np.empty((*shape, rows.width, n_outputs))
             path = logistic_path(folds, classes, unit, Cs, settings)
             for solved in progress_bar(path, "fit", self.verbose, found.size, lambda solved: len(solved.positions)):
-                at, test = (solved.fold, solved.positions), data.for_scoring(folds.folds[solved.fold].test.rows)
+                at, test = (solved.fold, solved.positions), folds.folds[solved.fold].test.rows.with_class_factors(None)
                 if scores.is_fast(self.scoring, len(classes)):
                     found[at] = scores.classification_scores(self.scoring, test, solved.coefs)
                 else:
@@ -153,6 +157,8 @@ class LogisticRegressionCV(LogisticModel):
         low, high = np.round([-1 - median, 2 - least + np.log10(max(1, data.totals.sum()))])
         return np.logspace(low, high, self.Cs) if self.Cs > 1 else np.array([10 ** ((low + high) / 2)])
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The model's `scoring` on these rows."""
-        return score_model(self.scoring or "accuracy", self, X, y, sample_weight)
+        if self.scoring is None:
+            return super().score(X, y, sample_weight)
+        return score_model(self.scoring, self, *Batch.of(X, y, sample_weight).native())

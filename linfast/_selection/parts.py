@@ -4,11 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from linfast._frames.batch import Batch, values_of
 from linfast._least_squares import LinearRegression, Ridge, RidgeClassifier
 from linfast._logistic import LogisticRegression
 from linfast._penalty import Penalty
 from linfast._polynomial import PolynomialRegression
 from linfast._rows import ArrayRows
+from linfast._sources import as_source
 from linfast._training import classification_rows, regression_rows
 from linfast._typing import Array
 
@@ -34,16 +36,30 @@ def take_apart(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Parts |
     model._check_parameters()
     if isinstance(model, LogisticRegression | RidgeClassifier):
         data = classification_rows(model, X, y, sample_weight)
-        rows, classes, scored = data.rows, data.classes, data.rows.replace(weights=None)
-        rows = data.with_signs() if isinstance(model, RidgeClassifier) else rows
+        rows, classes, scored = (
+            data.with_signs() if isinstance(model, RidgeClassifier) else data.rows,
+            data.classes,
+            data.rows,
+        )
     else:
-        rows, classes = regression_rows(model, X, y, sample_weight), None
-        scored = rows.replace(weights=None)
-    if not isinstance(rows, ArrayRows):
-        return None
+        rows = scored = regression_rows(model, X, y, sample_weight)
+        classes = None
+    rows, scored = rows.in_memory("A curve"), scored.in_memory("A curve").replace(weights=None)
     if isinstance(model, PolynomialRegression):
         basis = model._basis_for(rows)
         unit, metric = model._unit_penalty(basis.to_monomials())
         return Parts(rows.expanded(basis), unit, model.alpha, scored.expanded(basis), metric=metric)
     strength = (1 / model.C if model.penalty else 0.0) if isinstance(model, LogisticRegression) else model.alpha
     return Parts(rows, Penalty.of(1.0, rows.width, rows.intercept, model.tikhonov), strength, scored, classes)
+
+
+def target_of(X: Any, y: Any, groups: Any = None, params: dict | None = None) -> tuple[Any, Any, Any, dict | None]:
+    """The arguments, with any columns that they name taken out of the frame."""
+    if as_source(X) is not None:
+        raise ValueError("Curves and bias_variance refit on subsets of the rows, so those must be in memory.")
+    weights = (params or {}).get("sample_weight")
+    if not any(isinstance(value, str) for value in (y, groups, weights)):
+        return X, y, groups, params
+    batch = Batch.of(X, y, weights, groups)
+    X, y, weights = batch.native()
+    return X, y, values_of(batch.groups), params if weights is None else {**(params or {}), "sample_weight": weights}

@@ -15,14 +15,14 @@ from linfast._penalty import Penalty
 from linfast._progress import progress_bar
 from linfast._rows import ArrayRows, Chunk, Rows
 from linfast._selection import scores
-from linfast._selection.folds import Folds
+from linfast._selection.folds import Folds, cross_validation_folds
 from linfast._selection.grid import as_grid, best_of, column_scales, search
 from linfast._selection.ridge_path import left_out_residuals, ridge_path
 from linfast._selection.scorer import score_predictions, scores_by_scorer
 from linfast._selection.wide import Wide
 from linfast._solvers.least_squares import compacted, fit_directly, solve_least_squares
 from linfast._threads import quiet_blas
-from linfast._training import cross_validation_folds, regression_rows
+from linfast._training import regression_rows
 from linfast._typing import Array
 
 LARGEST_DECOMPOSITION = 8000  # for leave-one-out, which has no other way
@@ -50,6 +50,8 @@ class RidgeCV(MultiOutputMixin, LinearRegressor):
         Show a progress bar over the folds.
     n_jobs, tikhonov
         As in `Ridge`.
+    handle_unknown : "error" or "ignore"
+        Whether a level that the fit never saw is an error, or adds nothing to the margin.
 
     Attributes
     ----------
@@ -65,6 +67,8 @@ class RidgeCV(MultiOutputMixin, LinearRegressor):
         Of the final fit.
     """
 
+    _needs_only_moments = _is_penalised = True  # type: ignore[assignment]
+
     def __init__(
         self,
         alphas: Any = None,
@@ -76,6 +80,7 @@ class RidgeCV(MultiOutputMixin, LinearRegressor):
         verbose: int = 0,
         n_jobs: int | None = None,
         tikhonov: Any = None,
+        handle_unknown: str = "error",
     ) -> None:
         self.alphas = alphas
         self.fit_intercept = fit_intercept
@@ -85,25 +90,24 @@ class RidgeCV(MultiOutputMixin, LinearRegressor):
         self.verbose = verbose
         self.n_jobs = n_jobs
         self.tikhonov = tikhonov
+        self.handle_unknown = handle_unknown
 
     def _check_parameters(self) -> None:
-        parameters.check_flag("fit_intercept", self.fit_intercept)
+        super()._check_parameters()
         parameters.check_flag("store_cv_results", self.store_cv_results)
-        parameters.check_count("verbose", self.verbose, 0)
-        parameters.check_n_jobs(self.n_jobs)
         if self.store_cv_results and self.cv is not None:
             raise ValueError("store_cv_results is for leave-one-out. With folds, every score is in cv_scores_.")
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score every alpha, then fit all the rows at the best. `groups` goes to the splitter."""
         self._check_parameters()
         if groups is not None and self.cv is None:
             raise ValueError("Leave-one-out takes no groups. Pass a splitter such as GroupKFold as cv.")
-        rows = regression_rows(self, X, y, sample_weight)
+        rows = regression_rows(self, X, y, sample_weight, groups)
         unit = Penalty.of(1.0, rows.width, rows.intercept, self.tikhonov)
         with quiet_blas(rows.width):
             alphas = self._grid(rows, unit)
-            score, moments = self._leave_one_out(rows, unit) if self.cv is None else self._folds(rows, unit, groups)
+            score, moments = self._leave_one_out(rows, unit) if self.cv is None else self._folds(rows, unit)
             alphas, cv_scores, *results = search(score, alphas, "alphas", self.alphas is None)
             best = best_of(cv_scores)
             penalty = unit.scaled(alphas[best])
@@ -118,7 +122,7 @@ class RidgeCV(MultiOutputMixin, LinearRegressor):
             fitted["cv_results_"] = results[0][:, :, 0] if rows.has_flat_targets else results[0].transpose(0, 2, 1)
         self._record(
             coef.shape[1],
-            rows.names,
+            rows.schema,
             coef_=coef[0] if len(coef) == 1 else coef,
             intercept_=0.0 if not rows.intercept else intercept[0] if rows.has_flat_targets else intercept,
             alphas_=alphas,
@@ -181,20 +185,20 @@ class RidgeCV(MultiOutputMixin, LinearRegressor):
         found = [score_predictions(self.scoring, p, rows.targets, rows.weights) for p in predictions.swapaxes(0, 1)]
         return np.array([found]), predictions
 
-    def _folds(self, rows: Rows, unit: Penalty, groups: Any) -> tuple[Scoring, Moments | None]:
-        size = min(rows.n_rows, rows.width) if unit.covers(rows.intercept) else rows.width
+    def _folds(self, rows: Rows, unit: Penalty) -> tuple[Scoring, Moments | None]:
+        size = rows.n_rows if _is_wide(rows, unit) else rows.width
         if size > (LARGEST_SPARSE_DECOMPOSITION if rows.n_stored else LARGEST_DECOMPOSITION):
-            return self._iterating(cross_validation_folds(rows, self.cv, groups), unit), None
+            return self._iterating(cross_validation_folds(rows, self.cv), unit), None
         narrow = rows
         # A scorer of the user's own may look at X, so it must be given the real columns.
         if isinstance(rows, ArrayRows) and _is_wide(rows, unit) and scores.is_fast(self.scoring, 0):
             if rows.weights is not None and not rows.weights.all():
-                return self._iterating(cross_validation_folds(rows, self.cv, groups), unit), None
-            narrow = Wide.of(rows, unit).as_rows()
+                return self._iterating(cross_validation_folds(rows, self.cv), unit), None
+            narrow = Wide.of(compacted(rows), unit).as_rows().replace(groups=rows.groups)
             unit = Penalty.of(1.0, narrow.width, narrow.intercept)
         elif _is_wide(rows, unit):
-            return self._iterating(cross_validation_folds(rows, self.cv, groups), unit), None
-        folds = cross_validation_folds(narrow, self.cv, groups)
+            return self._iterating(cross_validation_folds(rows, self.cv), unit), None
+        folds = cross_validation_folds(narrow, self.cv)
         require_memory(8 * narrow.width**2 * (6 + len(folds.cells)), f"Decomposing {narrow.width:,} columns")
         total = folds.summed(Moments.of)
 

@@ -14,6 +14,7 @@ from linfast._threads import blas_for_factorising
 from linfast._typing import Array
 
 BAND = 1e7  # one decomposition serves alphas up to this many times its own, at the cost of as many digits
+FAR_OFF = 1 - 1e-6  # the share of a shifted column's sum of squares that is just its mean
 VALUES_AT_ONCE = 1 << 18
 
 
@@ -46,6 +47,21 @@ def spectra(rows: Rows, moments: Moments, unit: Penalty, alphas: Array) -> Itera
 
 def ridge_path(rows: Rows, moments: Moments, unit: Penalty, alphas: Array, metric: Array | None = None) -> Array:
     """Coefficients for the shifted columns, as (alphas, width, targets). `unit` is the penalty at an alpha of 1."""
+    gram = moments.gram
+    if (
+        isinstance(rows, ArrayRows)
+        and rows.is_shifted
+        and (gram[0, 1:] ** 2 > FAR_OFF * gram[0, 0] * gram.diagonal()[1:]).any()
+    ):
+        # The shift of all rows is far from these ones, as when a column is constant outside one fold.
+        own = rows.recentred()
+        coefs = _path(own, Moments.of(own), unit, alphas, metric)
+        coefs[:, 0] += (rows.shift - own.shift) @ coefs
+        return coefs
+    return _path(rows, moments, unit, alphas, metric)
+
+
+def _path(rows: Rows, moments: Moments, unit: Penalty, alphas: Array, metric: Array | None) -> Array:
     coefs = np.empty((len(alphas), *moments.origin.shape))
     is_direct = (alphas == 0) | (len(alphas) < 3)
     for position in np.flatnonzero(is_direct):

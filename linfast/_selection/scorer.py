@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import get_scorer
 
 from linfast._base import LinearModel, split_coef
+from linfast._frames.table import plain
 from linfast._rows import Chunk, Rows
 from linfast._typing import Array
 
@@ -27,7 +28,7 @@ def scores_by_scorer(scoring: Any, model: LinearModel, rows: Rows, coefs: Array,
             model._record(slopes.shape[1], None, coef_=slopes, intercept_=intercept, classes_=classes)
         else:
             model._record(slopes.shape[1], None, coef_=slopes[0] if y.ndim == 1 else slopes, intercept_=intercept)
-        scores.append(score_model(scoring, model, test.X, y, test.weights))
+        scores.append(score_model(scoring, model, plain(test.X), y, test.weights))
     return np.array(scores)
 
 

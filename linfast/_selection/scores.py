@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from linfast._activations import log_sigmoid, log_softmax
+from linfast._kernels import Loss
 from linfast._moments import Moments
 from linfast._rows import Chunk, Rows
-from linfast._rows.base import ROWS_AT_ONCE, Loss
+from linfast._rows.base import ROWS_AT_ONCE
 from linfast._typing import Array
 
 REGRESSION_SCORES = ("r2", "neg_mean_squared_error", "neg_root_mean_squared_error")

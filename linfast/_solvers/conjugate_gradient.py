@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from linfast._kernels import Curvature, Loss
 from linfast._penalty import Penalty
 from linfast._rows import Rows
-from linfast._rows.base import Curvature, Loss
 from linfast._solvers.diagonal import Diagonal
 from linfast._solvers.direct import gram_times
 from linfast._solvers.report import Convergence

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from linfast._kernels import Loss
 from linfast._moments import Moments
 from linfast._penalty import Penalty
 from linfast._rows import Rows
-from linfast._rows.base import Loss
 from linfast._solvers.factor import EPS, RESOLUTION, Factor, factorise, least_norm
 from linfast._typing import Array
 
@@ -39,12 +39,19 @@ def solve_direct(
     factor = factorise(rows, moments.gram, penalty, lambda v: gram_times(rows, v), resolution)
     coef = rows.unshifted(moments.origin - factor.solve(moments.gradient))
     n_refinements = 0
-    is_tiny = rows.n_rows * rows.width * coef.shape[1] < ALWAYS_REFINED
-    if moments.single or is_tiny or factor.inflation > MILD_INFLATION:
+    if moments.single or factor.inflation > _tolerable_inflation(rows, penalty, coef.shape[1]):
         coef, n_refinements = _refine(rows, moments, penalty, factor, coef)
     if factor.null is not None:
         coef = least_norm(coef, rows.unshifted(factor.null), rows.intercept, metric)
     return Solution(coef, factor, n_refinements)
+
+
+def _tolerable_inflation(rows: Rows, penalty: Penalty, n_targets: int) -> float:
+    """How much of it to leave unrefined, by what a pass costs."""
+    if rows.is_read_anew:
+        # A full set of levels beside the intercept inflates a ridge fit by the number of rows, and harmlessly.
+        return 1 / RESOLUTION[False] if penalty.strength else 30 * MILD_INFLATION
+    return 0 if rows.n_rows * rows.width * n_targets < ALWAYS_REFINED else MILD_INFLATION
 
 
 def _refine(rows: Rows, moments: Moments, penalty: Penalty, factor: Factor, coef: Array) -> tuple[Array, int]:

@@ -3,16 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 from scipy.linalg import qr, svd
 
-from linfast._kernels import kernels
+from linfast._frames.table import as_array, plain
+from linfast._kernels import Curvature, Loss, kernels
 from linfast._kernels.cholesky import inverse_root
 from linfast._memory import require_memory
 from linfast._moments import Moments
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows
-from linfast._rows.base import Curvature, Loss
 from linfast._solvers.direct import MOST_REFINEMENTS, UNREFINED_ERROR, solve_direct
 from linfast._solvers.factor import EPS
 from linfast._threads import blas_for_factorising
@@ -34,7 +33,7 @@ def row_products(rows: ArrayRows, penalty: Penalty, single: bool) -> Array:
     rows.without_targets().sweep(
         np.zeros((rows.width, 1)), Loss.SQUARED, 1, Curvature.DIAGONAL
     )  # reports bad values by their place
-    transposed = rows.X.T if rows.sparse is None else rows.X.T.tocsr()
+    transposed = plain(rows.X).T if rows.sparse is None else plain(rows.X).T.tocsr()
     columns = ArrayRows(transposed, intercept=False, n_jobs=rows.n_jobs)
     columns.block = kernels.Block(
         columns.dense,
@@ -90,7 +89,7 @@ class RowSpace(NamedTuple):
 def row_space(rows: ArrayRows, penalty: Penalty) -> RowSpace:
     """Slower than the rows' products, and copies X, but is sure of the rank and of columns in any units."""
     require_memory(5 * 8 * rows.n_rows * rows.width, "Separating nearly dependent rows")
-    X = np.array(rows.X.toarray() if sp.issparse(rows.X) else rows.X, dtype=np.float64)
+    X = np.array(as_array(rows.X), dtype=np.float64)
     weights = np.ones(rows.n_rows) if rows.weights is None else rows.weights.astype(np.float64)
     roots = np.sqrt(weights)[:, None]
     stored_lengths = np.linalg.norm(roots * X, axis=0)

@@ -7,7 +7,7 @@ applied to the weak directions alone: a well-conditioned problem pays nothing, a
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack, lstsq, solve_triangular
@@ -15,6 +15,8 @@ from scipy.linalg import lapack, lstsq, solve_triangular
 from linfast._kernels.cholesky import inverse_root
 from linfast._penalty import Penalty
 from linfast._rows import Rows
+from linfast._rows.arrow import Arrow
+from linfast._solvers.arrow import factorise_arrow
 from linfast._threads import blas_for_factorising
 from linfast._typing import Array
 
@@ -30,11 +32,15 @@ class Factor(NamedTuple):
     null: Array | None = None  # (width, width - rank): the directions lost in the rounding of the data
     root: Array | None = None  # (rank, width) with root.T @ root the Hessian; only if Cholesky fell short
 
+    @property
+    def rank(self) -> int:
+        return self.basis.shape[1]
+
     def solve(self, gradient: Array) -> Array:
         return self.basis @ (self.basis.T @ gradient)
 
 
-def rounding_noise(rows: Rows, gram: Array, precision: float) -> Array:
+def rounding_noise(rows: Rows, gram: Any, precision: float) -> Array:
     """For each column, the length of the error that storing it and multiplying by it may have left."""
     lengths = np.sqrt(gram.diagonal())
     return 2 * precision * (lengths + abs(rows.shift) * lengths[0]) + 16 * EPS * lengths
@@ -50,30 +56,40 @@ def cholesky(rows: Rows, gram: Array, penalty: Penalty) -> tuple[Array, float]:
 
 def factorise(
     rows: Rows,
-    gram: Array,
+    gram: Any,
     penalty: Penalty,
     times: Callable[[Array], Array],
     resolution: float = RESOLUTION[False],
     noise: Array | None = None,
-) -> Factor:
-    """Factorise gram + penalty, where `times` multiplies by that Gram through the rows."""
+) -> Any:
+    """A Factor of gram + penalty, or its like for an Arrow. `times` multiplies by the Gram through the rows."""
     # A penalised optimum is unique for the data as given, however coarsely they were rounded.
     precision = EPS if penalty.strength else rows.precision
+    noise = rounding_noise(rows, gram, precision) if noise is None else noise
+    if isinstance(gram, Arrow):
+        lengths, own_noise = np.sqrt(gram.diagonal() + penalty.diagonal), noise[: len(gram.head)]
+
+        def factorise_head(head: Array, squares: Array, times: Callable[[Array], Array]) -> Factor:
+            return _by_rounds(head, squares, times, resolution, own_noise)
+
+        return factorise_arrow(gram, penalty, times, factorise_head, lambda null: _without_dust(null, lengths, noise))
     basis, inflation = cholesky(rows, gram, penalty)
-    if noise is None:
-        noise = rounding_noise(rows, gram, precision)
     if inflation * resolution < 1 and (noise @ abs(basis)).max() < 1:
         return Factor(basis, inflation)
+    hessian = gram + penalty.matrix()
     with blas_for_factorising(len(gram), rows.n_jobs):
-        return _by_rounds(gram + penalty.matrix(), lambda v: times(v) + penalty.times(v), resolution, noise)
+        return _by_rounds(hessian, hessian.diagonal(), lambda v: times(v) + penalty.times(v), resolution, noise)
 
 
-def _by_rounds(hessian: Array, times: Callable[[Array], Array], resolution: float, noise: Array) -> Factor:
+def _by_rounds(
+    hessian: Array, squares: Array, times: Callable[[Array], Array], resolution: float, noise: Array
+) -> Factor:
+    """`squares` is the diagonal that the Hessian's rounding is relative to."""
     width = len(hessian)
     basis, root, nulls = np.empty((width, 0)), np.empty((0, width)), []
     # Each pending direction is one of the original columns, less parts of the accepted directions.
     columns, pending = np.arange(width), np.eye(width)
-    inner, squares, floors = hessian, hessian.diagonal(), noise**2
+    inner, lengths, floors = hessian, np.sqrt(squares), noise**2
     for _ in range(MOST_ROUNDS):
         # Stretching a direction's scale by its noise defers it until the cleaner ones have had their turn.
         scales = np.sqrt(np.maximum(squares, floors / resolution))
@@ -98,7 +114,6 @@ def _by_rounds(hessian: Array, times: Callable[[Array], Array], resolution: floa
         root[:, columns] += overlap
         floors = ((noise[:, None] * pending) ** 2).sum(axis=0)
     null = np.concatenate([*nulls, pending], axis=1)
-    lengths = np.sqrt(hessian.diagonal())
     inflation = float(((lengths[:, None] * basis) ** 2).sum(axis=1).max(initial=1))
     return Factor(basis, inflation, _without_dust(null, lengths, noise) if null.size else None, root)
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from linfast._frames.table import Table, plain
 from linfast._memory import require_memory
 from linfast._moments import Moments
 from linfast._penalty import Penalty
@@ -31,6 +32,12 @@ class Fit(NamedTuple):
 
 def solve_least_squares(rows: Rows, penalty: Penalty, solver: str, tol: float, max_iter: int | None) -> Fit:
     """`solver` is "auto", "direct" or "cg"."""
+    if solver != "cg" and rows.known_moments is not None:
+        return fit_directly(rows, rows.known_moments, penalty)
+    if solver != "cg" and penalty.operator is None and (eliminating := rows.eliminating()).n_exclusive:
+        head = rows.width - eliminating.n_exclusive
+        if head * rows.width < LARGEST_FACTORISATION**2 / 4:
+            return fit_directly(eliminating, Moments.of(eliminating), penalty)._replace(moments=None)
     n_features = rows.width - rows.intercept
     is_dual = (
         rows.n_rows < n_features
@@ -54,20 +61,22 @@ def solve_least_squares(rows: Rows, penalty: Penalty, solver: str, tol: float, m
 
 
 def prefers_single(rows: Rows) -> bool:
-    return rows.n_dense >= SINGLE_FROM and rows.n_rows > 2 * rows.width
+    return rows.n_dense >= SINGLE_FROM and rows.n_rows > 2 * rows.width and not rows.is_read_anew
 
 
 def fit_directly(rows: Rows, moments: Moments, penalty: Penalty, metric: Array | None = None) -> Fit:
     coef, factor, n_refinements = solve_direct(rows, moments, penalty, metric=metric)
     report = Convergence("cholesky" if factor.root is None else "qr", True, 1 + n_refinements, rows.passes, 0.0)
-    return Fit(coef, report, factor.basis.shape[1] - rows.intercept, moments, factor)
+    return Fit(coef, report, factor.rank - rows.intercept, moments, factor)
 
 
 def _iterations_worth(rows: Rows, size: int, penalty: Penalty) -> int:
     """How many iterations an exact method would cost, or 0 if that is too few to try iterating."""
     gram = rows.n_rows * rows.gram_cycles(True) * size / rows.width
     exact = gram + size**3 / 16 + 10 * size**2
-    iterations = exact / (rows.n_rows * rows.pass_cycles(len(rows.target_shift)) + 30 * rows.width + 1e5)
+    iterations = exact / (
+        rows.n_rows * (rows.pass_cycles(len(rows.target_shift)) + rows.read_cycles()) + 30 * rows.width + 1e5
+    )
     # Only an exact method finds the rank and the shortest solution for sure, so an unpenalised fit waits longer.
     negligible = NEGLIGIBLE_CYCLES * (1 if penalty.strength else 4)
     return int(iterations) if exact > negligible and iterations > (60 if rows.n_stored else 300) else 0
@@ -85,7 +94,7 @@ def _solve_wide(rows: ArrayRows, penalty: Penalty) -> Fit | None:
 
 def compacted(rows: ArrayRows) -> ArrayRows:
     """Just the rows that count, copied if need be, since the dual has an unknown for each."""
-    if rows.picks is None and (rows.weights is None or rows.weights.all()):
+    if not isinstance(rows.X, Table) and rows.picks is None and (rows.weights is None or rows.weights.all()):
         return rows
     assert rows.targets is not None
     rows.refuse_non_finite()
@@ -94,5 +103,10 @@ def compacted(rows: ArrayRows) -> ArrayRows:
         kept = kept[rows.weights[kept] > 0]
     weights = None if rows.weights is None else rows.weights[kept]
     return ArrayRows(
-        rows.X[kept], rows.targets[kept], weights, intercept=rows.intercept, names=rows.names, n_jobs=rows.n_jobs
+        plain(rows.X[kept]),
+        rows.targets[kept],
+        weights,
+        intercept=rows.intercept,
+        schema=rows.schema,
+        n_jobs=rows.n_jobs,
     )

@@ -48,6 +48,8 @@ def goal_for(objective: Objective, totals: Array, tol: float) -> Callable[[float
 def solve_logistic(objective: Objective, totals: Array, start: Array | None, settings: Settings) -> Fit:
     """`totals` is each class's weight, and `start` is for the unshifted columns."""
     rows, penalty, (tol, max_iter, seed, exact, verbose) = objective.rows, objective.penalty, settings
+    if penalty.operator is None and rows.schema is not None:
+        objective = Objective(rows.eliminating(), objective.n_classes, penalty)
     coef = _start(objective, totals, seed) if start is None else _balanced(rows.shifted(start))
     outcome = minimise(objective, coef, goal_for(objective, totals, tol), max_iter, seed, exact=exact, verbose=verbose)
     coef, separating = outcome.point.coef + outcome.step * outcome.converged, []
@@ -73,7 +75,8 @@ def _start(objective: Objective, totals: Array, seed: int) -> Array:
     elif rows.intercept:
         coef[:1] = _balanced(np.log(np.maximum(totals / totals.sum(), 1e-16))[None])
     count = int(max(SAMPLE_ROWS_PER_COLUMN * rows.width, SAMPLE_SHARE * rows.n_rows))
-    if count > rows.n_rows / 4 or rows.n_rows * rows.pass_cycles() < LEAST_CYCLES_TO_SAMPLE:
+    is_worthwhile = count <= rows.n_rows / 4 and rows.n_rows * rows.pass_cycles() >= LEAST_CYCLES_TO_SAMPLE
+    if not (rows.can_sample and (is_worthwhile or rows.is_read_anew)):
         return coef
     sample = objective.on_sample(count, seed)
     if sample.rows.in_memory("A sample").replace(weights=None).class_totals(objective.n_classes).min() < 2 * rows.width:

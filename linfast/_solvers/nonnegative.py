@@ -4,10 +4,10 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.optimize import Bounds, minimize, nnls
 
+from linfast._kernels import Curvature, Loss
 from linfast._penalty import Penalty
 from linfast._root import Root
 from linfast._rows import Rows
-from linfast._rows.base import Curvature, Loss
 from linfast._solvers.report import Convergence
 from linfast._typing import Array, Matrix
 

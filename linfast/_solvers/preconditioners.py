@@ -7,11 +7,11 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import blas, helmert, lapack
 
-from linfast._kernels import kernels
+from linfast._kernels import Curvature, Link, Loss
 from linfast._memory import fits_in_memory
 from linfast._objective import Objective, Point
 from linfast._penalty import Penalty
-from linfast._rows.base import ROWS_AT_ONCE, Chunk, Curvature, Link, Loss
+from linfast._rows.base import ROWS_AT_ONCE, Chunk
 from linfast._solvers.diagonal import Diagonal
 from linfast._solvers.factor import EPS, RESOLUTION, Factor, cholesky, factorise, rounding_noise
 from linfast._typing import Array
@@ -38,14 +38,14 @@ class Preconditioner(Protocol):
 class Tier(NamedTuple):
     """A kind of preconditioner."""
 
-    curvature: kernels.Curvature
+    curvature: Curvature
     n_rows: int  # that it is measured on
     cost: float  # in iterations
     single: bool = False
     is_exact: bool = False
     is_fused: bool = False  # measured in the same pass as the gradient
 
-    def request(self) -> tuple[kernels.Curvature, bool]:
+    def request(self) -> tuple[Curvature, bool]:
         """What to ask of the pass that evaluates the point."""
         return self.curvature if self.is_fused else Curvature.NO_CURVATURE, self.single and self.is_fused
 
@@ -53,10 +53,15 @@ class Tier(NamedTuple):
 def available_tiers(objective: Objective) -> list[Tier]:
     rows, n_outputs = objective.rows, objective.n_outputs
     n_rows, width = rows.n_rows, rows.width
-    iteration = n_rows * rows.pass_cycles(n_outputs) + 60 * width * n_outputs + ITERATION_CYCLES
+    iteration = n_rows * (rows.pass_cycles(n_outputs) + rows.read_cycles()) + 60 * width * n_outputs + ITERATION_CYCLES
     single = rows.n_dense >= SINGLE_FROM
     gram = rows.gram_cycles(single)
     tiers = [Tier(Curvature.DIAGONAL, n_rows, 1.0, is_fused=True)]
+    if rows.n_exclusive:
+        head = width - rows.n_exclusive
+        cost_of_arrows = n_outputs * (n_rows * gram + width * head * (20 + head / 4)) / iteration
+        arrows = Tier(Curvature.GRAM, n_rows, cost_of_arrows, False, n_outputs == 1, True)
+        return tiers + [arrows] * (n_outputs * width * head < LARGEST_FACTORISATION**2 / 4)
     if width > LARGEST_FACTORISATION or not fits_in_memory(8 * width**2 * (3 + n_outputs)):
         return tiers
 
@@ -66,7 +71,7 @@ def available_tiers(objective: Objective) -> list[Tier]:
     whole = cost(n_outputs, n_rows, width, n_outputs)
     count = int(max(8 * width, 1.5 * n_rows / whole))
     sampled = cost(n_outputs, count, width, n_outputs) + 0.7 * n_outputs
-    if whole > max(4, 1.5 * sampled):
+    if whole > max(4, 1.5 * sampled) and not rows.is_read_anew:
         tiers.append(Tier(Curvature.GRAM, count, sampled, single))
     tiers.append(Tier(Curvature.GRAM, n_rows, whole, single, n_outputs == 1, not _is_large(objective)))
     size = width * (n_outputs - 1)
@@ -132,7 +137,9 @@ class ClassBlocks(NamedTuple):
 
 
 def _is_large(objective: Objective) -> bool:
-    return objective.n_outputs > 1 and 8 * objective.n_outputs * objective.rows.width**2 >= SMALL_MATRICES
+    rows, n_outputs = objective.rows, objective.n_outputs
+    is_one_pass_better = rows.n_exclusive or rows.is_read_anew
+    return n_outputs > 1 and 8 * n_outputs * rows.width**2 >= SMALL_MATRICES and not is_one_pass_better
 
 
 def _for_each_output(objective: Objective, coef: Array, factor_of: Callable[[int], Factor | None]) -> list | None:

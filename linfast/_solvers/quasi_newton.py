@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from linfast._kernels import Curvature
 from linfast._objective import Objective, Point
-from linfast._rows.base import Curvature
 from linfast._solvers.diagonal import Diagonal
 from linfast._solvers.lbfgs import Directions
 from linfast._solvers.preconditioners import Balanced, Preconditioner, Tier, available_tiers, build

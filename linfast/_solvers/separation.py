@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from linfast._kernels import Curvature, Loss
 from linfast._objective import Objective
 from linfast._rows import Chunk, Rows
-from linfast._rows.base import ROWS_AT_ONCE, Curvature, Loss
+from linfast._rows.base import ROWS_AT_ONCE
 from linfast._typing import Array
 
 LARGE_MOVE = 0.05  # a converged fit's last step moves no margin this far

@@ -6,10 +6,10 @@ import numpy as np
 
 from linfast import _parameters as parameters
 from linfast._descent.problem import DivergenceError, Problem
+from linfast._kernels import Loss
 from linfast._rows import Rows
-from linfast._rows.base import Loss
 from linfast._sgd_base import DescentModel
-from linfast._training import classification_rows, regression_rows
+from linfast._training import SAME, classification_rows, regression_rows
 from linfast._typing import Array
 from linfast.plot._axes import Axes, axes_or_new, labelled, literal
 
@@ -74,9 +74,9 @@ def loss_surface(
     if len({c % len(names) for c in chosen}) != 2 or (0 in np.mod(chosen, len(names)) and not first.fit_intercept):
         raise ValueError(f"terms must be two different fitted terms among {names[1 - first.fit_intercept :]}.")
     if hasattr(first, "classes_"):
-        rows = classification_rows(first, X, y, sample_weight, continues=True).rows
+        rows = classification_rows(first, X, y, sample_weight, relation=SAME).rows
     else:
-        rows = regression_rows(first, X, y, sample_weight, continues=True, single_target=True)
+        rows = regression_rows(first, X, y, sample_weight, relation=SAME, single_target=True)
     problem, ways = first._problem(1), {label: _trajectory(model)[:, chosen] for label, model in models.items()}
 
     def objective(points: Array) -> Array:

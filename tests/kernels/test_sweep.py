@@ -7,8 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
 from linfast import reference
-from linfast._kernels import kernels
-from linfast._rows.base import Curvature, Link, Loss
+from linfast._kernels import Curvature, Link, Loss, kernels
 from tests.helpers import LAYOUTS, table
 
 pytestmark = pytest.mark.usefixtures("build")

@@ -1,0 +1,142 @@
+"""Reading the columns of pandas, polars and pyarrow tables."""
+
+import sys
+from collections import Counter
+from decimal import Decimal
+from numbers import Real
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals.dependencies import is_into_dataframe, is_into_series
+
+from linfast._typing import Array
+
+SMALL_FRAME = 50_000  # values; copying these at once beats visiting each column
+
+
+class Coded(NamedTuple):
+    """Values as positions among their distinct ones."""
+
+    levels: list
+    codes: Array  # -1 where the value is missing
+    order: tuple | None = None  # the levels that the column's type declares
+    is_text: bool = True
+
+
+class Columns(NamedTuple):
+    names: tuple[str, ...]
+    numbers: list[Array] | Array  # of the columns that are not coded, in order
+    coded: dict[str, Coded]
+    n_rows: int
+
+
+def as_frame(X: Any) -> nw.DataFrame | None:
+    """X as a table with text for column names, or None if it is not a table."""
+    pyarrow = sys.modules.get("pyarrow")
+    if pyarrow is not None and isinstance(X, pyarrow.RecordBatch):
+        X = pyarrow.Table.from_batches([X])
+    if isinstance(X, nw.DataFrame):
+        return X
+    if not is_into_dataframe(X):
+        return None
+    names = list(getattr(X, "column_names", None) or X.columns)
+    if repeated := [name for name, count in Counter(map(str, names)).items() if count > 1]:
+        raise ValueError(f"X has more than one column named {repeated[0]!r}.")
+    if not all(isinstance(name, str) for name in names):
+        if all(dtype.kind in "biuf" for dtype in X.dtypes) and not any(isinstance(name, str) for name in names):
+            return None  # pandas' default numbering names nothing, so this is just an array
+        X = X.set_axis(list(map(str, names)), axis=1)
+    return nw.from_native(X, eager_only=True)
+
+
+def as_series(values: Any) -> nw.Series | None:
+    if isinstance(values, nw.Series):
+        return values
+    return nw.from_native(values, series_only=True) if is_into_series(values) else None
+
+
+def require_columns(available: Any, names: Any) -> None:
+    present = set(available)
+    if missing := [name for name in names if name not in present]:
+        more = f", and {len(missing) - 5} more" * (len(missing) > 5)
+        raise ValueError(f"X has no column named {', '.join(map(repr, missing[:5]))}{more}.")
+
+
+def coded(series: nw.Series) -> Coded:
+    """Narwhals has no fast way to the codes, so each library is asked in its own words."""
+    native, order = series.to_native(), None
+    is_text = series.dtype not in (nw.Categorical, nw.Enum)
+    if series.implementation.is_polars():
+        polars = nw.get_native_namespace(series)
+        order = tuple(native.dtype.categories) if series.dtype == nw.Enum else None
+        text = native.cast(polars.String)
+        levels = text.drop_nulls().unique()
+        codes = text.cast(polars.Enum(levels)).to_physical().cast(polars.Int32).fill_null(-1)
+        return Coded(levels.to_list(), codes.to_numpy(), order, is_text)
+    if series.implementation.is_pyarrow():
+        plain = native if is_text else native.cast(native.type.value_type)
+        encoded = plain.dictionary_encode().combine_chunks()
+        if not is_text and native.type.ordered and native.num_chunks:
+            order = tuple(native.chunk(0).dictionary.to_pylist())
+        return Coded(encoded.dictionary.to_pylist(), encoded.indices.fill_null(-1).to_numpy(), order, is_text)
+    codes, levels = native.factorize()
+    order = tuple(native.cat.categories.tolist()) if hasattr(native, "cat") else None
+    return Coded(levels.tolist(), codes, order, is_text)
+
+
+def is_number(dtype: Any) -> bool:
+    return dtype.is_numeric() or dtype == nw.Boolean
+
+
+def numbers(series: nw.Series) -> Array:
+    """A numeric column as floats, with NaN for missing values; the column's own memory where that will do."""
+    native = series.to_native()
+    if series.implementation.is_pandas_like():
+        is_plain = isinstance(native.dtype, np.dtype)
+        values = native.to_numpy() if is_plain else native.to_numpy(np.float64, na_value=np.nan)
+    else:
+        is_plain = (series.dtype.is_float() or series.dtype.is_integer()) and not series.null_count()
+        values = (series if is_plain else series.cast(nw.Float64)).to_numpy()
+    return np.require(values, values.dtype if values.dtype == np.float32 else np.float64, ["C", "A"])
+
+
+def _is_best_whole(frame: nw.DataFrame, dtypes: list) -> bool:
+    if not (dtypes[0].is_float() and all(dtype == dtypes[0] for dtype in dtypes)):
+        return False
+    if not frame.implementation.is_pandas_like():
+        return frame.shape[0] * frame.shape[1] < SMALL_FRAME
+    native = frame.to_native()
+    if not all(isinstance(dtype, np.dtype) for dtype in set(native.dtypes)):
+        return False
+    # A frame that wraps one array gives it back whole, without a copy.
+    ends = [native.iloc[:, j].to_numpy() for j in (0, -1)]
+    return native.size < SMALL_FRAME or (ends[0].base is not None and ends[0].base is ends[1].base)
+
+
+def read_columns(frame: nw.DataFrame, names: tuple[str, ...]) -> Columns:
+    require_columns(frame.columns, names)
+    if not (len(frame) and names):
+        raise ValueError(f"X is empty: it has {len(frame)} rows and {len(names)} columns to fit on.")
+    frame = frame if tuple(frame.columns) == names else frame.select(names)
+    dtypes = frame.schema.dtypes()
+    if _is_best_whole(frame, dtypes):
+        return Columns(names, frame.to_numpy(), {}, len(frame))
+    found, coded_columns = [], {}
+    for name, dtype in zip(names, dtypes, strict=True):
+        series = frame.get_column(name)
+        if is_number(dtype):
+            found.append(numbers(series))
+            continue
+        if series.null_count():
+            raise ValueError(f"Input X has a missing value at row {series.is_null().arg_true()[0]}, column {name!r}.")
+        if dtype not in (nw.String, nw.Categorical, nw.Enum) and not (
+            dtype == nw.Object and frame.implementation.is_pandas_like()
+        ):
+            raise ValueError(f"Column {name!r} has the type {dtype}. Convert it to numbers or to categories.")
+        column = coded(series)
+        if dtype == nw.Object and all(isinstance(level, Real | Decimal | np.bool_) for level in column.levels):
+            found.append(np.array(column.levels, np.float64)[column.codes])
+        else:
+            coded_columns[name] = column
+    return Columns(names, found, coded_columns, len(frame))

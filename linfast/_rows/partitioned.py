@@ -1,0 +1,186 @@
+"""Rows that are read afresh, a block at a time, for every pass: from files, from batches or on Dask's workers."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from operator import methodcaller
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+
+from linfast._frames.table import concatenate
+from linfast._rows.array import ArrayRows
+from linfast._rows.base import Chunk, Result, Rows, add
+from linfast._sources.streams import Stream
+from linfast._typing import Array
+
+if TYPE_CHECKING:
+    from linfast._basis import Basis
+    from linfast._moments import Moments
+    from linfast._reading import Reader
+    from linfast._sources.streams import Roles, Source
+    from linfast._sources.survey import Reservoir, Survey
+
+READ_CYCLES = 10  # for each value
+Selection = Callable[[int, ArrayRows], Array]  # from a batch's number and rows to a mask of those in use
+
+
+class Recipe(NamedTuple):
+    """All that a worker needs to make a block of rows from a batch."""
+
+    roles: "Roles"
+    reader: "Reader"
+    views: tuple[Callable[[ArrayRows], ArrayRows], ...] = ()
+    selection: Selection | None = None
+
+    def viewed(self, rows: ArrayRows) -> ArrayRows:
+        for view in self.views:
+            rows = view(rows)
+        return rows
+
+    def block(self, number: int, item: Any) -> ArrayRows | None:
+        rows = self.reader.exploring(self.roles.batch(item), centre=False)[0]
+        if self.selection is not None:
+            rows = rows.subset(np.flatnonzero(self.selection(number, rows)))
+        return self.viewed(rows) if rows.n_rows else None
+
+
+def _reduce_block(recipe: Recipe, arguments: tuple, number: int, item: Any) -> Any:
+    block = recipe.block(number, item)
+    return None if block is None else block.reduce(*arguments)
+
+
+def _in_stride(
+    first_rows: dict[int, int], share: float, phase: float, held: bool, number: int, rows: ArrayRows
+) -> Array:
+    return (np.diff(np.floor(phase + share * (first_rows[number] + np.arange(rows.n_rows + 1)))) > 0) == held
+
+
+class PartitionedRows(Rows):
+    """Every view of these rows is the same view of each block, and of a one-row model that gives the attributes."""
+
+    is_read_anew = True
+
+    def __init__(
+        self,
+        source: "Source",
+        recipe: Recipe,
+        survey: "Survey",
+        model: ArrayRows,
+        reservoir: "Reservoir | None",
+        verbose: int,
+    ) -> None:
+        self.source, self.survey, self.reservoir, self.verbose = source, survey, reservoir, verbose
+        self.n_rows, self.tally = sum(survey.sizes.values()), [1.0]
+        self.first_rows = dict(zip(survey.sizes, np.cumsum([0, *survey.sizes.values()]).tolist(), strict=False))
+        self.known_moments: Moments | None = survey.moments
+        self.known_weight: float | None = float(survey.totals.sum())
+        self.can_sample = reservoir is not None
+        self._adopt(recipe, model)
+
+    def _adopt(self, recipe: Recipe, model: ArrayRows) -> None:
+        self.recipe, self.model = recipe, model
+        for name in ("width", "intercept", "shift", "target_shift", "n_dense", "n_exclusive", "schema", "n_jobs"):
+            setattr(self, name, getattr(model, name))
+        self.n_stored = self.survey.n_stored / sum(self.survey.sizes.values())
+        self.precision = max(model.precision, self.survey.precision)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pass's function may mention these rows; only their description travels with it."""
+        return {name: v for name, v in vars(self).items() if name not in ("source", "survey", "model", "known_moments")}
+
+    def _copy(self, **changes: Any) -> Self:
+        rows = object.__new__(type(self))
+        vars(rows).update(vars(self), known_moments=None, **changes)
+        return rows
+
+    def _viewed(self, method: str, *arguments: Any) -> Self:
+        view, rows = methodcaller(method, *arguments), self._copy()
+        rows._adopt(self.recipe._replace(views=(*self.recipe.views, view)), view(self.model))
+        return rows
+
+    def selecting(self, selection: Selection, n_rows: int) -> Self:
+        recipe = self.recipe._replace(selection=selection)
+        return self._copy(recipe=recipe, n_rows=n_rows, known_weight=None, can_sample=False)
+
+    def reduce(
+        self,
+        function: Callable[[Chunk], Result],
+        cycles: float,
+        merge: Callable[[Result, Result], Result] = add,
+        most_rows: int | None = None,
+        reads_columns: bool = True,
+    ) -> Result:
+        self.tally[0] += 1
+        return self.source.reduce(
+            partial(_reduce_block, self.recipe, (function, cycles, merge, most_rows)), merge, self.verbose
+        )
+
+    def blocks(self) -> Iterator[ArrayRows]:
+        assert isinstance(self.source, Stream)
+        self.tally[0] += 1
+        yield from filter(None, (self.recipe.block(*numbered) for numbered in self.source.items(self.verbose)))
+
+    @property
+    def n_blocks(self) -> int:
+        return len(self.survey.sizes)
+
+    def read_cycles(self) -> float:
+        return READ_CYCLES * (self.n_dense + 3 * self.n_stored) + 2e7 * self.n_blocks / self.n_rows * (
+            not self.source.is_local
+        )
+
+    def _kept_rows(self) -> ArrayRows:
+        assert self.reservoir is not None
+        pieces = [self.recipe.reader.exploring(batch, centre=False)[0] for batch, _ in self.reservoir.pieces]
+        weights = np.concatenate([Chunk(p, 0, p.n_rows, 1).weights() for p in pieces]) if self.is_weighted else None
+        X, targets = concatenate([p.X for p in pieces]), np.concatenate([p.targets for p in pieces])  # type: ignore[misc]
+        return self.recipe.viewed(pieces[0].replace(X=X, targets=targets, weights=weights, groups=None))
+
+    def sample(self, count: int, seed: int) -> ArrayRows:
+        """All that the first pass kept, since no sample in memory costs as much as reading again."""
+        return self._kept_rows()
+
+    def typical_values(self, count: int) -> Array:
+        return self._kept_rows().typical_values(count)
+
+    def total_weight(self) -> float:
+        if not (self.is_weighted or self.model.is_weighted):
+            return float(self.n_rows)
+        return self.known_weight or self.reduce(lambda chunk: float(chunk.weights().sum()), 1)
+
+    def split(self, share: float, seed: int, by_target: bool) -> tuple[Self, Self]:
+        """Rows are held out at an even stride, which is fair to classes however they are sorted."""
+        phase = np.random.default_rng(seed).random()
+        n_held = int(phase + share * self.n_rows)
+        if not 0 < n_held < self.n_rows:
+            raise ValueError(f"Holding out {share:g} of {self.n_rows} rows leaves one side with no row.")
+        selection = partial(_in_stride, self.first_rows, share, phase)
+        return self.selecting(partial(selection, False), self.n_rows - n_held), self.selecting(
+            partial(selection, True), n_held
+        )
+
+    @property
+    def has_flat_targets(self) -> bool:
+        return self.model.has_flat_targets
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.survey.is_weighted
+
+    def with_shift(self, shift: Array | None, target_shift: Array | None = None) -> Self:
+        return self._viewed("with_shift", shift, target_shift)
+
+    def without_targets(self) -> Self:
+        return self._viewed("without_targets")
+
+    def expanded(self, basis: "Basis") -> Self:
+        return self._viewed("expanded", basis)
+
+    def eliminating(self) -> Self:
+        return self if self.known_moments else self._viewed("eliminating")
+
+    def with_class_factors(self, factors: Array | None) -> Self:
+        return self._viewed("with_class_factors", factors)._copy(known_weight=None)
+
+    def with_class_targets(self, table: Array, means: Array) -> Self:
+        return self._viewed("with_class_targets", table, means)

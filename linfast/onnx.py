@@ -1,0 +1,99 @@
+"""Importing this module registers linfast's estimators with skl2onnx, alone or inside a Pipeline.
+
+    import linfast.onnx
+    exported = skl2onnx.to_onnx(model, X[:1])
+
+The graph takes one matrix of numbers. It computes in float64 whatever the input's type, as linfast does, since
+unscaled columns would lose their digits in float32.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from linfast._base import LinearClassifier
+from linfast._basis import Basis
+from linfast._extras import import_extra
+from linfast._saving.state import ESTIMATORS
+
+skl2onnx = import_extra("skl2onnx", "linfast.onnx")
+_shapes = import_extra("skl2onnx.common.shape_calculator", "linfast.onnx")
+_types = import_extra("skl2onnx.common.data_types", "linfast.onnx")
+_onnx = import_extra("onnx", "linfast.onnx")
+_DOUBLE = _onnx.TensorProto.DOUBLE
+
+
+class _Graph:
+    def __init__(self, scope: Any, container: Any) -> None:
+        self.scope, self.container = scope, container
+
+    def __call__(self, operation: str, *inputs: str | np.ndarray, into: Any = None, **attributes: Any) -> str:
+        """Add a node, and return its output's name. Arrays become constants."""
+        output = self.scope.get_unique_variable_name(operation) if into is None else into.full_name
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        name = self.scope.get_unique_operator_name(operation)
+        self.container.add_node(operation, names, output, name=name, op_version=13, **attributes)
+        return output
+
+    def _constant(self, values: np.ndarray) -> str:
+        name, kind = (
+            self.scope.get_unique_variable_name("constant"),
+            _onnx.helper.np_dtype_to_tensor_dtype(values.dtype),
+        )
+        items = [str(v).encode() for v in values.ravel()] if values.dtype.kind == "U" else values.ravel().tolist()
+        self.container.add_initializer(name, kind, list(values.shape), items)
+        return name
+
+
+def _terms(graph: _Graph, X: str, basis: Basis) -> str:
+    """The basis's terms, as products of columns of a table of each variable's polynomials."""
+    n_variables, size, _ = basis.recurrence.shape
+    ones = graph("Add", graph("Mul", X, np.zeros(1)), np.ones(1))
+    table = [ones, ones]  # the first stands in for the polynomial before the constant, whose factor is zero
+    for a, b, c in basis.recurrence.transpose(1, 2, 0)[1:]:
+        leading = graph("Mul", graph("Sub", X, a), table[-1])
+        table.append(graph("Mul", graph("Sub", leading, graph("Mul", table[-2], b)), c))
+    columns, product = graph("Concat", *table[1 : size + 1], axis=1), None
+    for factor in range(min(basis.degree, n_variables)):
+        picks = [
+            term[factor][1] * n_variables + term[factor][0] if factor < len(term) else 0
+            for term in basis.layout.terms[1:]
+        ]
+        picked = graph("Gather", columns, np.array(picks, np.int64), axis=1)
+        product = picked if product is None else graph("Mul", product, picked)
+    return str(product)
+
+
+def _convert(scope: Any, operator: Any, container: Any) -> None:
+    model, graph, (given,) = operator.raw_operator, _Graph(scope, container), operator.inputs
+    if model._schema is not None and model._schema.categories:
+        raise ValueError("A model with categorical columns cannot be exported; put a OneHotEncoder before it instead.")
+    X, coef = graph("Cast", given.full_name, to=_DOUBLE), model._stacked_coef()
+    if hasattr(model, "_basis"):
+        X = _terms(graph, X, model._basis)
+    if isinstance(model, LinearClassifier) and coef.shape[1] == 1:
+        coef = np.c_[-coef, coef]
+    scores = graph("Add", graph("MatMul", X, coef[1:]), coef[0])
+    if isinstance(model, LinearClassifier):
+        labels = np.array(model.classes_.tolist())
+        labels = labels if labels.dtype.kind == "U" else labels.astype(np.int64)
+        graph("Gather", labels, graph("ArgMax", scores, axis=1, keepdims=0), into=operator.outputs[0])
+        if hasattr(model, "predict_proba"):
+            # Of the margins -m and m, softmax would give sigmoid(2 m).
+            scores = graph("Softmax", graph("Mul", scores, np.array([0.5 if len(model.coef_) == 1 else 1.0])), axis=1)
+    graph("Cast", scores, into=operator.outputs[-1], to=_types.guess_proto_type(operator.outputs[-1].type))
+
+
+def _regressor_shapes(operator: Any) -> None:
+    given = operator.inputs[0]
+    kind = _types.DoubleTensorType if isinstance(given.type, _types.DoubleTensorType) else _types.FloatTensorType
+    operator.outputs[0].type = kind([given.get_first_dimension(), operator.raw_operator._stacked_coef().shape[1]])
+
+
+for _name, _cls in ESTIMATORS.items():
+    if issubclass(_cls, LinearClassifier):
+        _options = {"zipmap": [True, False, "columns"], "nocl": [True, False], "output_class_labels": [False, True]}
+        _calculator = _shapes.calculate_linear_classifier_output_shapes
+        skl2onnx.update_registered_converter(_cls, f"Linfast{_name}", _calculator, _convert, options=_options)
+    else:
+        skl2onnx.update_registered_converter(_cls, f"Linfast{_name}", _regressor_shapes, _convert)

@@ -1,0 +1,109 @@
+import json
+import os
+import pickle
+import struct
+
+import joblib
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_equal
+
+import linfast
+from linfast._saving import container, state
+from tests.saving.models import FOLDER, answers, fitted_models, rows
+
+NAMES = list(fitted_models())
+
+
+@pytest.fixture
+def path(tmp_path):
+    linfast.save(fitted_models()["ols"], tmp_path / "model")
+    return tmp_path / "model"
+
+
+def test_every_estimator_is_covered():
+    assert {type(model) for model in fitted_models().values()} == set(state.ESTIMATORS.values())
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_round_trips_are_identical(name, tmp_path):
+    model = fitted_models()[name]
+    linfast.save(model, tmp_path / "own")
+    joblib.dump(model, tmp_path / "joblib")
+    copies = [linfast.load(tmp_path / "own"), joblib.load(tmp_path / "joblib"), pickle.loads(pickle.dumps(model))]
+    public = [name for name in dir(model) if name.endswith("_") and not name.startswith("_") and hasattr(model, name)]
+    for attribute in public:
+        assert_equal(getattr(copies[0], attribute), getattr(model, attribute))
+    assert b"avx" not in pickle.dumps(model)
+    expected = answers(model)
+    assert all(answers(copy) == expected for copy in copies)
+
+
+@pytest.mark.parametrize("version", range(1, container.VERSION + 1))
+@pytest.mark.parametrize("name", NAMES)
+def test_files_of_every_format_version(version, name):
+    folder = FOLDER / f"version-{version}"
+    expected = json.loads((folder / "answers.json").read_text())[name]
+    assert_allclose(answers(linfast.load(folder / f"{name}.linfast")), expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize("cls", [linfast.Ridge, linfast.SGDRegressor])
+def test_no_training_row_is_kept(cls, rng, tmp_path):
+    X, model = rng.normal(size=(50, 3)), cls()
+    for i in range(50):
+        model.partial_fit(X[i : i + 1], X[i : i + 1].sum(axis=1))
+    linfast.save(model, tmp_path / "model")
+    assert not any(value.tobytes() in (tmp_path / "model").read_bytes() for value in X.ravel())
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda content: content[:-1], "truncated"),
+        (lambda content: content[:10], "truncated"),
+        (lambda content: b"", "not a linfast model"),
+        (lambda content: pickle.dumps([1]), "not a linfast model"),
+        (lambda content: content + b"\n", "damaged"),
+        (lambda content: content[:-40] + b"?" + content[-39:], "checksum"),
+        (lambda content: content[:8] + struct.pack("<I", 2) + content[12:], "version 2, is newer"),
+        (lambda content: content[:20] + struct.pack("<Q", 2**60) + content[28:], "too large"),
+    ],
+)
+def test_bad_files(path, spoil, message):
+    path.write_bytes(spoil(path.read_bytes()))
+    with pytest.raises(ValueError, match=message):
+        linfast.load(path)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"predict": 1},
+        {"__class__": 1},
+        {"intercept_": {"eval": "1"}},
+        {"intercept_": {"array": {"dtype": "|O", "shape": [1], "order": "C"}}},
+        {"intercept_": {"array": {"dtype": "<f8", "shape": [10**9], "order": "C"}}},
+        {"_schema": None},
+    ],
+)
+def test_crafted_files(path, change):
+    description, data = state.describe(linfast.load(path))
+    description["fitted"] |= change
+    path.write_bytes(b"".join(container.pack(description, data)))
+    with pytest.raises(ValueError, match="does not describe a valid model"):
+        linfast.load(path)
+
+
+def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
+    before, data = path.read_bytes(), rows()
+    with pytest.raises(TypeError, match=r"scoring holds a function.*set_params\(scoring=None\)"):
+        linfast.save(linfast.RidgeCV([1], scoring=lambda *_: 0).fit(data["array"], data["y"]), path)
+
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        linfast.save(linfast.Ridge(np.float32(2)), path)
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]

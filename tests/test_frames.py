@@ -1,0 +1,184 @@
+import decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.model_selection import GroupKFold
+from sklearn.preprocessing import PolynomialFeatures
+
+import linfast
+from linfast import LinearRegression, LogisticRegression, Ridge, RidgeCV, SGDRegressor, reference
+from tests.helpers import SHOP_COLUMNS, assert_fit, shop_frame
+
+pytestmark = pytest.mark.filterwarnings("ignore::linfast.GridEdgeWarning")
+
+
+def categorical(frame):
+    return frame.astype(dict.fromkeys(frame.select_dtypes(["str", "object"]), "category"))
+
+
+BACKENDS = {
+    "pandas": lambda frame: frame,
+    "pandas objects": lambda frame: frame.astype(dict.fromkeys(frame.select_dtypes("str"), object)),
+    "pandas categories": categorical,
+    "pandas nullable": lambda frame: frame.convert_dtypes(),
+    "pandas arrow": lambda frame: frame.convert_dtypes(dtype_backend="pyarrow"),
+    "polars": pl.from_pandas,
+    "polars categories": lambda frame: pl.from_pandas(categorical(frame)),
+    "pyarrow": lambda frame: pa.concat_tables(pa.table(part.reset_index(drop=True)) for part in (frame[:9], frame[9:])),
+    "pyarrow dictionaries": lambda frame: pa.table(categorical(frame).reset_index(drop=True)),
+}
+MODELS = [
+    (LinearRegression(), "sales"),
+    (Ridge(3.0), "sales"),
+    (RidgeCV([0.1, 10], cv=3), "sales"),
+    (RidgeCV([0.1, 10]), "sales"),
+    (SGDRegressor(eta0=1e-11, shuffle=False, max_iter=2, tol=None), "sales"),
+    (linfast.RidgeClassifier(), "tier"),
+    (LogisticRegression(tol=1e-9), "tier"),
+    (LogisticRegression(C=np.inf, tol=1e-9), "churn"),
+    (linfast.LogisticRegressionCV(Cs=[0.1, 1], tol=1e-9), "churn"),
+]
+
+
+def dummies(frame, model):
+    return pd.get_dummies(frame[SHOP_COLUMNS], prefix_sep="=")[model.term_names_].to_numpy(float)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize(("model", "target"), MODELS)
+def test_a_frame_fits_as_its_dummies_do(rng, backend, model, target):
+    frame = shop_frame(rng)
+    given = BACKENDS[backend](frame[[*SHOP_COLUMNS, target, "weight"]])
+    model = clone(model).fit(given, target, sample_weight="weight")
+    X = dummies(frame, model)
+    expected = clone(model).fit(X, frame[target].to_numpy(), sample_weight=frame["weight"].to_numpy())
+    assert_fit(model, expected, 1e-7)
+    assert list(model.feature_names_in_) == SHOP_COLUMNS
+    assert ("region=east" in model.term_names_) == model._is_penalised
+    assert model.score(given, target) == pytest.approx(expected.score(X, frame[target]))
+    assert model.score(BACKENDS[backend](frame[frame.columns[::-1]]), frame[target]) == model.score(given, target)
+
+
+def test_without_an_intercept_the_first_category_keeps_every_level(rng):
+    frame = shop_frame(rng)[[*SHOP_COLUMNS, "sales"]]
+    model = LinearRegression(fit_intercept=False).fit(frame, "sales")
+    assert model.rank_ == len(model.coef_) == 3 + 3 + 11
+    assert_allclose(model.predict(frame), LinearRegression().fit(frame, "sales").predict(frame))
+
+
+@pytest.mark.parametrize(
+    ("model", "target"),
+    [
+        (LinearRegression(), "sales"),
+        (Ridge(), "sales"),
+        (LogisticRegression(tol=1e-9), "churn"),
+        (LogisticRegression(tol=1e-9), "tier"),
+    ],
+)
+def test_a_large_category_is_eliminated(rng, model, target):
+    frame = shop_frame(rng, 5000, 400)
+    frame["region"] = np.where(frame["shop"] < "shop 0100", "south", frame["region"])  # nested, so rank-deficient
+    model.fit(frame[SHOP_COLUMNS[::-1]], frame[target])
+    expected = clone(model).fit(sp.csr_array(dummies(frame, model)), frame[target].to_numpy())
+    assert_fit(model, expected, 1e-6)
+    assert getattr(model, "rank_", 0) == getattr(expected, "rank_", 0)
+
+
+def test_descent_polynomials_curves_and_summaries(rng):
+    frame = shop_frame(rng, 3000, 200)
+    data, exact = frame[[*SHOP_COLUMNS, "sales"]], Ridge(0.3).fit(frame[SHOP_COLUMNS], frame["sales"])
+    assert SGDRegressor(random_state=0).fit(data, "sales").score(data, "sales") > exact.score(data, "sales") - 0.002
+    polynomial = linfast.PolynomialRegression(2, 1.0).fit(data[["visits", "region", "sales"]], "sales")
+    X = np.c_[PolynomialFeatures(2, include_bias=False).fit_transform(data[["visits"]]), pd.get_dummies(data["region"])]
+    assert_fit(polynomial, reference.ridge(X, data["sales"], 1.0))
+    assert list(polynomial.term_names_[:3]) == ["visits", "visits^2", "region=east"]
+    curves = [
+        linfast.learning_curve(exact, *given)[2] for given in [(data, "sales"), (dummies(frame, exact), frame["sales"])]
+    ]
+    assert_allclose(*curves)
+    data = frame[["price", "region", "shop", "sales"]]
+    model, X = (
+        LinearRegression().fit(data.drop(columns="shop"), "sales"),
+        pd.get_dummies(data.iloc[:, :2], drop_first=True),
+    )
+    summary = model.summary(pl.from_pandas(data), "sales", cov_type="cluster", groups="shop")
+    expected = (
+        LinearRegression().fit(X, data["sales"]).summary(X, data["sales"], cov_type="cluster", groups=data["shop"])
+    )
+    assert_allclose(summary.stderr, expected.stderr)
+    assert summary.names == ["intercept", "price", "region=north", "region=west"]
+    assert RidgeCV(cv=GroupKFold(3)).fit(data, "sales", groups="shop").n_features_in_ == 2
+
+
+def test_the_declared_order_chooses_the_reference(rng):
+    frame = shop_frame(rng)[["region", "sales"]]
+    order = ["west", "unused", "north", "east"]
+    for given in (
+        frame.astype({"region": pd.CategoricalDtype(order)}),
+        pl.from_pandas(frame).cast({"region": pl.Enum(order)}),
+    ):
+        assert list(LinearRegression().fit(given, "sales").term_names_) == ["region=north", "region=east"]
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_decimals_and_several_named_targets(convert):
+    frame = convert(
+        {"x": [decimal.Decimal(n) / 4 for n in range(9)], "a": list(range(9)), "b": [2.0 * n for n in range(9)]}
+    )
+    assert_allclose(LinearRegression().fit(frame, ["a", "b"]).coef_, [[4], [8]])
+
+
+@pytest.mark.parametrize("backend", ["pandas", "polars", "pyarrow"])
+def test_large_numeric_frames_are_read_by_column(rng, backend):
+    frame = pd.DataFrame({f"c{j}": rng.normal(size=9001) for j in range(11)})
+    y = frame.sum(axis=1).to_numpy() + rng.normal(size=9001)
+    for model in (Ridge(), SGDRegressor(eta0=0.01, shuffle=False, max_iter=1, tol=None), SGDRegressor(random_state=0)):
+        assert_fit(clone(model).fit(BACKENDS[backend](frame), y), model.fit(frame.to_numpy(), y))
+
+
+@pytest.mark.parametrize("backend", ["pandas", "pandas nullable", "polars", "pyarrow dictionaries"])
+def test_prediction_errors_name_their_cause(rng, backend):
+    frame, convert = shop_frame(rng)[[*SHOP_COLUMNS, "sales"]], BACKENDS[backend]
+    model, is_fifth = Ridge().fit(convert(frame), "sales"), frame.index == 5
+    for column in ("price", "visits", "region"):
+        with pytest.raises(ValueError, match=f"(NaN|missing value) at row 5, column '{column}'"):
+            model.predict(convert(frame.assign(**{column: frame[column].mask(is_fifth)})))
+    with pytest.raises(ValueError, match="no column named 'shop'"):
+        model.predict(convert(frame.drop(columns="shop")))
+    with pytest.raises(ValueError, match="'visits' has text or categories here, but numbers"):
+        model.predict(convert(frame.astype({"visits": str})))
+    unseen = convert(frame.assign(region=frame["region"].mask(is_fifth, "south")))
+    with pytest.raises(ValueError, match="'region' has the level 'south'"):
+        model.predict(unseen)
+    effect = model.coef_[list(model.term_names_).index(f"region={frame['region'][5]}")]
+    assert_allclose(model.set_params(handle_unknown="ignore").predict(unseen), model.predict(frame) - effect * is_fifth)
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ([f"{n % 90 * 1.25:.2f}" for n in range(599)] + ["n/a"], "look like numbers .*'n/a' does not"),
+        ([f"${n % 90 * 1000:,}" for n in range(600)], "look like numbers"),
+        ([f"user-{n}" for n in range(600)], "looks like an ID"),
+        (pd.date_range("2020-01-01", periods=600), "has the type Datetime"),
+        (["a", 1] * 300, "mixes values"),
+    ],
+)
+def test_columns_that_are_not_categories_are_refused(rng, values, message):
+    with pytest.raises(ValueError, match=f"Column 'odd' .*{message}"):
+        Ridge().fit(shop_frame(rng)[["price", "sales"]].assign(odd=values), "sales")
+
+
+@pytest.mark.parametrize("model", [LinearRegression(), LinearRegression(fit_intercept=False), Ridge()])
+def test_partial_fit_and_merge_take_in_new_levels(rng, model):
+    frame = shop_frame(rng)[[*SHOP_COLUMNS, "sales"]].sort_values("shop", ascending=False)
+    updated = clone(model).fit(frame[:200], "sales").partial_fit(pl.from_pandas(frame[200:203]), "sales")
+    updated.merge(clone(model).partial_fit(frame[203:][frame.columns[::-1]], "sales"))
+    assert_array_equal(updated.term_names_, model.fit(frame, "sales").term_names_)
+    assert_fit(updated, model, 1e-8)

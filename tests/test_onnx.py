@@ -1,0 +1,60 @@
+import numpy as np
+import onnxruntime
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from skl2onnx import to_onnx
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import linfast
+import linfast.onnx
+from tests.helpers import labels_for, shop_frame, table, targets_for
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
+
+
+def run(model, X, **options):
+    exported = to_onnx(model, X[:1], **options).SerializeToString()
+    return onnxruntime.InferenceSession(exported, providers=["CPUExecutionProvider"]).run(None, {"X": X})
+
+
+@pytest.mark.parametrize(
+    ("model", "n_targets"),
+    [
+        (linfast.LinearRegression(), 2),
+        (linfast.Ridge(), None),
+        (linfast.RidgeCV(), None),
+        (linfast.SGDRegressor(), None),
+        (linfast.PolynomialRegression(4), None),
+        (linfast.PolynomialRegression(2, interaction_only=True), 2),
+    ],
+)
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_regressors_keep_their_digits_on_unscaled_columns(rng, model, n_targets, dtype):
+    X = table(rng, 200, 3)
+    y, X = targets_for(rng, X, n_targets), (X + 1e5).astype(dtype)
+    assert_allclose(run(model.fit(X, y), X)[0], model.predict(X).reshape(200, -1), rtol=1e-6, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [linfast.LogisticRegression(), linfast.LogisticRegressionCV(), linfast.SGDClassifier(), linfast.RidgeClassifier()],
+)
+@pytest.mark.parametrize("classes", [[3, 7], ["a", "b", "c"]])
+@pytest.mark.parametrize("in_pipeline", [False, True])
+def test_classifiers(rng, model, classes, in_pipeline):
+    X = table(rng, 200, 3).astype("f4")
+    model = make_pipeline(StandardScaler(), clone(model)) if in_pipeline else clone(model)
+    model.fit(X, np.array(classes)[labels_for(rng, X, len(classes))])
+    labels, scores = run(model, X, options={"zipmap": False})
+    assert_array_equal(labels, model.predict(X))
+    assert_array_equal(run(model, X)[0], labels)
+    if hasattr(model, "predict_proba"):
+        assert_allclose(scores, model.predict_proba(X), atol=1e-6)
+
+
+def test_categories_are_refused(rng):
+    model = linfast.Ridge().fit(shop_frame(rng)[["price", "region", "sales"]], "sales")
+    with pytest.raises(ValueError, match="categorical columns cannot be exported"):
+        to_onnx(model, np.zeros((1, 2)))
