@@ -19,7 +19,7 @@ from benchmarks.fits import log_loss, squared_error
 from benchmarks.workloads import synthetic
 from linfast._sources import as_source
 
-N_COLUMNS, FILE_ROWS, GROUP_ROWS = 48, 1_000_000, 125_000
+N_COLUMNS, FILE_ROWS = 48, 1_000_000
 NAMES = [f"x{j}" for j in range(N_COLUMNS)]
 
 
@@ -35,25 +35,20 @@ def write_files(folder: str, n_files: int) -> None:
         rng = np.random.default_rng(number + 1)
         columns = rng.standard_normal((N_COLUMNS, FILE_ROWS))
         y = coef @ columns + rng.logistic(size=FILE_ROWS)
-        table = pa.table({**dict(zip(NAMES, columns, strict=True)), "y": y})
-        pq.write_table(table, f"{folder}/{number}.parquet", row_group_size=GROUP_ROWS, use_dictionary=False)
+        table = pa.table({**dict(zip(NAMES, columns, strict=True)), "y": (y > 0) * 1.0})
+        pq.write_table(table, f"{folder}/{number}.parquet")
 
 
 def fit_files(folder: str, model: Any) -> str:
     """Runs in a new process, so that its peak memory is this fit's."""
     dataset = ds.dataset(folder)
-    if isinstance(model, linfast.LogisticRegression):
-        dataset = dataset.scanner(
-            columns={**{name: ds.field(name) for name in NAMES}, "y": ds.field("y") > 0},
-            batch_readahead=1,
-            fragment_readahead=1,
-        )
     reading = min(seconds(lambda: sum(1 for _ in as_source(dataset).items(0)))[0] for _ in range(2))
     fitting, _ = seconds(model.fit, dataset, "y")
     passes, peak = model.convergence_.n_passes, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    scanning, each = seconds(lambda: sum(1 for _ in dataset.to_batches()))[0], fitting / passes
     return (
-        f"{type(model).__name__}: {passes:.0f} pass(es) in {fitting:.1f} s, each {fitting / passes / reading:.2f} times "
-        f"the {reading:.1f} s of reading alone; peak memory {peak:.2f} GB"
+        f"{type(model).__name__}: {passes:.0f} x {each:.1f} s, peak memory {peak:.2f} GB. Merely reading: "
+        f"{scanning:.1f} s by to_batches() ({each / scanning:.2f}x), {reading:.1f} s our way ({each / reading:.2f}x)"
     )
 
 
@@ -65,9 +60,8 @@ def stream(gigabytes: float) -> None:
     with tempfile.TemporaryDirectory() as folder:
         with context.Pool(1) as pool:
             pool.apply(write_files, (folder, n_files))
-        print(
-            f"{n_files * FILE_ROWS:,} rows of {N_COLUMNS + 1} columns, {8e-9 * (N_COLUMNS + 1) * n_files * FILE_ROWS:.1f} GB"
-        )
+        n_rows = n_files * FILE_ROWS
+        print(f"{n_rows:,} rows of {N_COLUMNS + 1} columns, {8e-9 * (N_COLUMNS + 1) * n_rows:.1f} GB")
         for model in (linfast.Ridge(), linfast.LogisticRegression()):
             with context.Pool(1) as pool:
                 print(pool.apply(fit_files, (folder, model)), flush=True)

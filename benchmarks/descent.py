@@ -26,7 +26,7 @@ def objective(model: Any, data: Data) -> float:
         intercept = model[1].intercept_ - coef @ model[0].mean_
     else:
         coef, intercept = (np.ravel(model.coef_), model.intercept_) if hasattr(model, "coef_") else model
-    margins = X @ coef + intercept
+    margins = X @ coef.astype(float) + intercept
     losses = np.logaddexp(0, margins) - y * margins if y.dtype.kind == "i" else (margins - y) ** 2 / 2
     return losses.mean() + ALPHA / 2 * coef @ coef
 

@@ -54,5 +54,3 @@ HEADLINE = [
     activation("softmax", (1_000_000, 10)),
     activation("log_softmax", (10_000, 1000)),
 ]
-
-RACES = {race.name: race for race in HEADLINE}

@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 
 from benchmarks.race import Attempt, Data, Entry, Ladder, Race, Runner
-from benchmarks.races import RACES
+from benchmarks.races import HEADLINE
+from benchmarks.sweep import SWEEP
 
+RACES = {race.name: race for race in HEADLINE + SWEEP}
 LONGEST_FIT = 40.0  # seconds
-TIMING_SECONDS = 0.6
+TIMING_SECONDS = 0.4
 
 
 @dataclass
@@ -55,21 +57,35 @@ def climb(race: Race, ladder: Ladder, standing: Standing, patience: float) -> tu
     reached: tuple[int, Attempt] | str = ""
     with Runner(race, ladder, standing.data) as runner:
         for rung in range(len(ladder)):
-            attempt = runner.attempt(rung, min(LONGEST_FIT, 0.7 + 2 * patience))
+            attempt = runner.attempt(rung, min(LONGEST_FIT, 0.4 + 1.5 * patience))
             if isinstance(attempt, str):
                 return reached or attempt
             reached = rung, attempt
             if standing.gap(attempt) <= race.allowed_gap:
                 again = runner.attempt(rung, inspect=False) if attempt.seconds < 1 else attempt
                 return rung, attempt._replace(seconds=min(attempt.seconds, again.seconds))
-            if rung and attempt.seconds > 1.5 * patience + 0.01:
+            if attempt.seconds > 1.3 * patience + (0.002 if rung else 0.1):
                 break
     return reached
 
 
+def each_entry(races: list[Race]) -> pytest.MarkDecorator:
+    return pytest.mark.parametrize(("name", "library"), [(race.name, lib) for race in races for lib in race.entries])
+
+
 @pytest.mark.benchmark(timer=Clock.read)
-@pytest.mark.parametrize(("name", "library"), [(name, lib) for name in RACES for lib in RACES[name].entries])
-def test_race(benchmark, name, library):
+@each_entry(HEADLINE)
+def test_headline(benchmark, name, library):
+    run_race(benchmark, name, library)
+
+
+@pytest.mark.benchmark(timer=Clock.read)
+@each_entry(SWEEP)
+def test_sweep(benchmark, name, library):
+    run_race(benchmark, name, library)
+
+
+def run_race(benchmark, name, library):
     race, benchmark.group = RACES[name], name
     if find_spec(library) is None:
         pytest.skip(f"{library} is not installed")
@@ -99,8 +115,9 @@ def test_race(benchmark, name, library):
             Clock.now += runner.attempt(0, inspect=False).seconds if is_contender else attempt.seconds
 
         # A first fit in a new process is the warm-up, and shows the memory that the allocator has not kept.
-        extra_bytes = runner.attempt(0).extra_bytes if is_contender else attempt.extra_bytes
-        rounds = max(2 if attempt.seconds > 2 else 4, min(500, int(TIMING_SECONDS / attempt.seconds)))
+        is_warmed = is_contender and attempt.seconds < 2
+        extra_bytes = runner.attempt(0).extra_bytes if is_warmed else attempt.extra_bytes
+        rounds = max(1 if attempt.seconds > 2 else 4, min(500, int(TIMING_SECONDS / attempt.seconds)))
         benchmark.pedantic(timed, rounds=rounds if is_contender else 1)
     benchmark.extra_info.update(
         library=library,

@@ -10,6 +10,7 @@ import pandas as pd
 import scipy.sparse as sp
 from scipy.signal import lfilter
 from scipy.special import expit
+from sklearn.datasets import load_svmlight_file
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 FASHION_MNIST = Path(os.environ.get("LINFAST_FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
@@ -61,11 +62,22 @@ def flights(classify: bool = False) -> Table:
     return X, (delay > 15).astype(int) if classify else delay
 
 
-def telecom_churn() -> Table:
-    """3,333 customers' 18 unscaled columns (mlcourse.ai), from the folder that LINFAST_TEST_DATA names."""
+def public_file(path: str) -> Path:
     if "LINFAST_TEST_DATA" not in os.environ:
         raise FileNotFoundError("LINFAST_TEST_DATA does not name the folder of public data sets.")
-    frame = pd.read_csv(Path(os.environ["LINFAST_TEST_DATA"], "course/telecom_churn.csv"))
+    return Path(os.environ["LINFAST_TEST_DATA"], path)
+
+
+def adult() -> Table:
+    """UCI Adult as LIBSVM's a9a: 32,561 rows of 123 indicators."""
+    X, y = load_svmlight_file(str(public_file("libsvm/a9a")))
+    X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+    return X, (y > 0).astype(int)
+
+
+def telecom_churn() -> Table:
+    """3,333 customers' 18 unscaled columns (mlcourse.ai)."""
+    frame = pd.read_csv(public_file("course/telecom_churn.csv"))
     X = frame.drop(columns=["State", "Churn"]).replace({"Yes": 1, "No": 0}).to_numpy(float)
     return np.ascontiguousarray(X), frame["Churn"].to_numpy(int)
 

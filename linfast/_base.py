@@ -148,7 +148,7 @@ class LinearModel(BaseEstimator):
         if source is None:
             return getattr(self, method)(X)
         model = copy.copy(self)  # a lazy result must not change with a later fit
-        model.n_jobs = self.n_jobs if source.is_local else self.n_jobs or 1
+        model.n_jobs = source.threads(self.n_jobs)
         example = dict.fromkeys(self._schema.names if self._schema else LinearModel._term_names(self), 0.0)
         example |= {category.name: category.levels[0] for category in (self._schema.categories if self._schema else ())}
         names = list(self._schema.names) if self._schema else None

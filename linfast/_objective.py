@@ -37,8 +37,3 @@ class Objective:
         """The rows' Hessian at `coef` times directions, which are groups of `n_outputs` columns."""
         stacked = np.concatenate([coef, directions], axis=1)
         return self.rows.sweep(stacked, self.loss, self.n_outputs).gradient[:, self.n_outputs :]
-
-    def on_sample(self, count: int, seed: int) -> "Objective":
-        """The objective of about `count` rows, whose optimum estimates this one's."""
-        sample = self.rows.sample(count, seed)
-        return Objective(sample, self.n_classes, self.penalty.scaled(sample.n_rows / self.rows.n_rows))

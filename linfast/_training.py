@@ -128,8 +128,7 @@ def _survey_batch(
 
 def _surveyed(model: Any, reader: Reader, source: Source, roles: Roles, relation: str) -> tuple[Rows, Any, Array]:
     known = None if relation == NEW else model._schema
-    # On a worker, Dask's own threads are the parallelism.
-    reader = reader._replace(schema=known, n_jobs=reader.n_jobs if source.is_local else reader.n_jobs or 1)
+    reader = reader._replace(schema=known, n_jobs=source.threads(reader.n_jobs))
     wants_moments, verbose = model._needs_only_moments, getattr(model, "verbose", 0)
     reservoir = Reservoir() if source.is_local and not wants_moments else None
     merge = partial(Survey.merge, intercept=reader.intercept, is_fixed=known is not None)

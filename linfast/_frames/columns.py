@@ -11,6 +11,7 @@ import numpy as np
 from narwhals.dependencies import is_into_dataframe, is_into_series
 
 from linfast._typing import Array
+from linfast._validation import FLOATS
 
 SMALL_FRAME = 50_000  # values; copying these at once beats visiting each column
 
@@ -122,8 +123,12 @@ def read_columns(frame: nw.DataFrame, names: tuple[str, ...]) -> Columns:
     dtypes = frame.schema.dtypes()
     if _is_best_whole(frame, dtypes):
         return Columns(names, frame.to_numpy(), {}, len(frame))
-    found, coded_columns = [], {}
+    found, coded_columns, native = [], {}, frame.to_native()
     for name, dtype in zip(names, dtypes, strict=True):
+        # Wrapping a column costs more than a small batch's fit, and all three libraries can do this alike.
+        if dtype.is_float() and (values := native[name].to_numpy()).dtype in FLOATS:
+            found.append(np.require(values, None, ["C", "A"]))
+            continue
         series = frame.get_column(name)
         if is_number(dtype):
             found.append(numbers(series))

@@ -146,6 +146,10 @@ class Rows(ABC):
     def sample(self, count: int, seed: int) -> "ArrayRows":
         """About `count` of the rows, drawn from all parts of the source, with the same shift."""
 
+    def on_sample(self, count: int, seed: int, function: Callable[["ArrayRows"], Result]) -> Result | None:
+        """The function of a sample, wherever that is; or None if there is no sample."""
+        return function(self.sample(count, seed))
+
     @abstractmethod
     def blocks(self) -> Iterator["ArrayRows"]:
         """The rows in order, a block in memory at a time."""

@@ -44,9 +44,9 @@ class Recipe(NamedTuple):
         return self.viewed(rows) if rows.n_rows else None
 
 
-def _reduce_block(recipe: Recipe, arguments: tuple, number: int, item: Any) -> Any:
+def _on_block(recipe: Recipe, function: Callable[[ArrayRows], Any], number: int, item: Any) -> Any:
     block = recipe.block(number, item)
-    return None if block is None else block.reduce(*arguments)
+    return None if block is None else function(block)
 
 
 def _in_stride(
@@ -112,7 +112,9 @@ class PartitionedRows(Rows):
     ) -> Result:
         self.tally[0] += 1
         return self.source.reduce(
-            partial(_reduce_block, self.recipe, (function, cycles, merge, most_rows)), merge, self.verbose
+            partial(_on_block, self.recipe, methodcaller("reduce", function, cycles, merge, most_rows)),
+            merge,
+            self.verbose,
         )
 
     def blocks(self) -> Iterator[ArrayRows]:
@@ -139,6 +141,11 @@ class PartitionedRows(Rows):
     def sample(self, count: int, seed: int) -> ArrayRows:
         """All that the first pass kept, since no sample in memory costs as much as reading again."""
         return self._kept_rows()
+
+    def on_sample(self, count: int, seed: int, function: Callable[[ArrayRows], Result]) -> Result | None:
+        if self.can_sample or not hasattr(self.source, "on_one_partition"):
+            return function(self._kept_rows()) if self.can_sample else None
+        return self.source.on_one_partition(partial(_on_block, self.recipe, function))
 
     def typical_values(self, count: int) -> Array:
         return self._kept_rows().typical_values(count)

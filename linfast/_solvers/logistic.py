@@ -2,17 +2,21 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from linfast._objective import Objective
+from linfast._penalty import Penalty
+from linfast._rows import ArrayRows
 from linfast._solvers.direct import ALWAYS_REFINED
 from linfast._solvers.factor import least_norm
 from linfast._solvers.preconditioners import Balanced, ClassBlocks, SoftmaxHessian, block_factor
 from linfast._solvers.quasi_newton import Outcome, minimise
 from linfast._solvers.report import Convergence
 from linfast._solvers.separation import LARGE_MOVE, margin_changes, separating_columns
+from linfast._threads import quiet_blas
 from linfast._typing import Array
 
 SAMPLE_SHARE = 1 / 24
@@ -76,15 +80,21 @@ def _start(objective: Objective, totals: Array, seed: int) -> Array:
         coef[:1] = _balanced(np.log(np.maximum(totals / totals.sum(), 1e-16))[None])
     count = int(max(SAMPLE_ROWS_PER_COLUMN * rows.width, SAMPLE_SHARE * rows.n_rows))
     is_worthwhile = count <= rows.n_rows / 4 and rows.n_rows * rows.pass_cycles() >= LEAST_CYCLES_TO_SAMPLE
-    if not (rows.can_sample and (is_worthwhile or rows.is_read_anew)):
-        return coef
-    sample = objective.on_sample(count, seed)
-    if sample.rows.in_memory("A sample").replace(weights=None).class_totals(objective.n_classes).min() < 2 * rows.width:
+    if not (is_worthwhile or rows.is_read_anew):
         return coef
     # The sample's optimum is itself a decrement of about coef.size from the truth. Stopping well before
     # its last digits also keeps a rare flag that separates the sample from running away.
-    noise = coef.size * totals.sum() / rows.n_rows
-    outcome = minimise(sample, coef, lambda value: noise, 20, seed, cautious=False)
+    noise, penalty = coef.size * totals.sum() / rows.n_rows, objective.penalty.scaled(1 / rows.n_rows)
+    improved = rows.on_sample(count, seed, partial(_fit_sample, objective.n_classes, penalty, coef, noise, seed))
+    return coef if improved is None else improved
+
+
+def _fit_sample(n_classes: int, row_penalty: Penalty, coef: Array, noise: float, seed: int, sample: ArrayRows) -> Array:
+    if sample.replace(weights=None).class_totals(n_classes).min() < 2 * sample.n_dense + 2 * sample.n_stored:
+        return coef
+    objective = Objective(sample, n_classes, row_penalty.scaled(sample.n_rows))
+    with quiet_blas(coef.size):
+        outcome = minimise(objective, coef, lambda value: noise, 20, seed, cautious=False)
     return outcome.point.coef + outcome.step * outcome.converged
 
 

@@ -2,8 +2,10 @@
 
 import sys
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
+from linfast._sources.files import dataset_batches, lazy_frame_batches
 from linfast._sources.streams import Batches, Source, Stream
 
 
@@ -17,9 +19,9 @@ def as_source(X: Any) -> Source | None:
 
         return DaskSource(X)
     if package == "polars" and isinstance(X, sys.modules["polars"].LazyFrame):
-        return Stream.of_lazy_frame(X)
+        return Stream(partial(lazy_frame_batches, X), has_threads=True)
     if package == "pyarrow" and hasattr(X, "count_rows"):
-        return Stream.of_dataset(X)
+        return Stream(partial(dataset_batches, X), has_threads=True)
     if isinstance(X, Iterator) or (package == "pyarrow" and hasattr(X, "read_next_batch")):
         return Stream(lambda names: X, is_one_shot=True)
     return None

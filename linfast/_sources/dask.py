@@ -38,6 +38,13 @@ class DaskSource(Source):
             raise ValueError(f"Expected a 2D Dask array or a data frame, not {X.ndim} dimension(s).")
         self.X = _whole_rows(X)
 
+    def threads(self, n_jobs: int | None) -> int:
+        return n_jobs or 1  # Dask's own threads are the parallelism
+
+    def on_one_partition(self, function: Callable[[int, Any], Any]) -> Any:
+        number = len(self.partitions) // 2
+        return dask.delayed(partial(_apply, function), pure=False)(number, *self.partitions[number]).compute()
+
     def bound(self, y: Any, weights: Any, groups: Any, many_targets: bool) -> Roles:
         given = {"y": y, "sample_weight": weights, "groups": groups}
         are_names = {

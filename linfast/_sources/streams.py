@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linfast._frames.batch import Batch
-from linfast._frames.columns import require_columns
 from linfast._progress import progress_bar
+from linfast._threads import available_threads
 from linfast._typing import Array
 
-BATCH_VALUES = 4_000_000
 READ_AGAIN = (
     "This fit needs more than one pass over the rows, but the source can be read only once, or changed between "
     "passes. Pass linfast.Batches(function), where each call of the function starts the same rows afresh."
@@ -62,7 +61,10 @@ def in_batch(number: int, function: Callable[..., Any], *arguments: Any) -> Any:
 
 class Source(ABC):
     is_local = True  # its rows may be brought into this process
-    is_one_shot = False
+
+    @abstractmethod
+    def threads(self, n_jobs: int | None) -> int | None:
+        """For the kernels, on one batch."""
 
     @abstractmethod
     def bound(self, y: Any, weights: Any, groups: Any, many_targets: bool) -> Roles:
@@ -85,33 +87,19 @@ def merging(merge: Callable[[Any, Any], Any], results: Iterable) -> Any:
 
 
 class Stream(Source):
-    def __init__(self, open_batches: Callable[[list[str] | None], Iterable], is_one_shot: bool = False) -> None:
-        self.open, self.is_one_shot = open_batches, is_one_shot
+    def __init__(
+        self,
+        open_batches: Callable[[list[str] | None], Iterable],
+        *,
+        is_one_shot: bool = False,
+        has_threads: bool = False,
+    ) -> None:
+        """A reader that `has_threads` works on the next batch while we work on this one."""
+        self.open, self.is_one_shot, self.has_threads = open_batches, is_one_shot, has_threads
         self.n_rows: int | None = None  # in the first pass
 
-    @classmethod
-    def of_dataset(cls, dataset: Any) -> "Stream":
-        def open_batches(names: list[str] | None) -> Iterable:
-            if not hasattr(dataset, "scanner"):  # it is one already, with the user's own settings
-                return dataset.to_batches()
-            require_columns(dataset.schema.names, names or ())
-            # pandas stores its index in Parquet files as a column, which the user never saw as one.
-            index = (dataset.schema.pandas_metadata or {}).get("index_columns", [])
-            names = names or [name for name in dataset.schema.names if name not in index]
-            size = max(1000, BATCH_VALUES // max(1, len(names)))
-            return dataset.to_batches(columns=names, batch_size=size, batch_readahead=1, fragment_readahead=1)
-
-        return cls(open_batches)
-
-    @classmethod
-    def of_lazy_frame(cls, frame: Any) -> "Stream":
-        def open_batches(names: list[str] | None) -> Iterable:
-            available = frame.collect_schema().names()
-            require_columns(available, names or ())
-            size = max(1000, BATCH_VALUES // max(1, len(names or available)))
-            return frame.select(names or available).collect_batches(chunk_size=size)
-
-        return cls(open_batches)
+    def threads(self, n_jobs: int | None) -> int | None:
+        return n_jobs or (max(1, available_threads() // 2) if self.has_threads else None)
 
     def bound(self, y: Any, weights: Any, groups: Any, many_targets: bool) -> Roles:
         for name, value in [("y", y), ("sample_weight", weights), ("groups", groups)]:

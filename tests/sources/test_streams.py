@@ -150,6 +150,16 @@ def test_a_bad_batch_is_named(rng, model, spoil, message):
         model.fit(Batches(lambda: [frame[:50], spoil(frame[50:])]), "churn")
 
 
+def test_partitioned_and_filtered_datasets(rng, tmp_path):
+    frame = shop_frame(rng)[["price", "sales", "region"]]
+    frame.to_parquet(tmp_path, partition_cols=["region"])
+    dataset = ds.dataset(tmp_path, partitioning="hive")
+    assert_fit(Ridge().fit(dataset, "sales"), Ridge().fit(frame, "sales"))
+    assert_fit(
+        Ridge().fit(dataset.filter(ds.field("price") > 4e4), "sales"), Ridge().fit(frame[frame["price"] > 4e4], "sales")
+    )
+
+
 def test_empty_sources_ids_and_progress(rng, capsys):
     with pytest.raises(ValueError, match="no rows"):
         Ridge().fit(Batches(list), "y")

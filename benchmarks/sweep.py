@@ -1,0 +1,191 @@
+"""The sweep: other shapes, forms and data than the headline races, each with a target of 2x."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import scipy.sparse as sp
+from sklearn import datasets, linear_model
+
+import linfast
+from benchmarks.descent import fixed_epochs
+from benchmarks.extras import activation, polynomial, summary
+from benchmarks.fits import least_squares, logistic, only
+from benchmarks.pipelines import prediction
+from benchmarks.race import Data, Entry, Race
+from benchmarks.selection import curve, logistic_cv, ridge_cv
+from benchmarks.workloads import adult, draw_targets, fashion_mnist, synthetic, telecom_churn
+
+SEED = 2027
+NEVER_FASTEST = ("sag", "svd")  # in any headline race, and slow to rule out
+FORMS: dict[str, Callable[[np.ndarray], Any]] = {
+    "Fortran": np.asfortranarray,
+    "float32": lambda X: X.astype(np.float32),
+    "pandas": lambda X: pd.DataFrame({f"x{j}": column.copy() for j, column in enumerate(X.T)}),
+    "polars": lambda X: pl.DataFrame({f"x{j}": column.copy() for j, column in enumerate(X.T)}),
+}
+
+
+def dense(n_rows: int, n_columns: int, n_classes: int = 0, form: str = "") -> Data:
+    X, y = synthetic(n_rows, n_columns, n_classes, rho=0.5, seed=SEED)
+    if form == "weights":
+        return X, y, np.random.default_rng(SEED).exponential(size=n_rows)
+    return FORMS[form](X) if form else X, y
+
+
+def heavy_tails(n_classes: int) -> Data:
+    rng = np.random.default_rng(SEED)
+    X = rng.standard_t(2, (200_003, 31))
+    return X, draw_targets(X.clip(-20, 20), n_classes, rng)
+
+
+def rare_class() -> Data:
+    X, y = synthetic(400_001, 23, seed=SEED)
+    return X, (y > np.quantile(y, 0.998)).astype(int)
+
+
+def sparse(n_rows: int, n_columns: int, per_row: int, n_classes: int = 0, form: str = "csr") -> Data:
+    """Column frequencies follow Zipf's law, as words do."""
+    rng = np.random.default_rng(SEED)
+    columns = (n_columns ** rng.uniform(size=n_rows * per_row)).astype(np.int32)
+    values = rng.uniform(0, 2 / np.sqrt(per_row), n_rows * per_row)
+    X = sp.csr_matrix((values, columns, np.arange(0, len(values) + 1, per_row)), (n_rows, n_columns))
+    X.sum_duplicates()
+    return X.asformat(form), draw_targets(X, n_classes, rng)
+
+
+def one_hot(n_classes: int) -> Data:
+    rng, sizes = np.random.default_rng(SEED), np.array([2, 5, 12, 31, 50, 100, 300])
+    columns = (sizes * rng.uniform(size=(300_000, 7)) ** 2).astype(np.int32) + (sizes.cumsum() - sizes)
+    X = sp.csr_matrix((np.ones(columns.size), columns.ravel(), np.arange(0, columns.size + 1, 7)))
+    return X, draw_targets(X, n_classes, rng)
+
+
+def bundled(name: str) -> Data:
+    X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
+    return np.ascontiguousarray(X), y
+
+
+def ridge_classifier(name: str, data: Callable[[], Data]) -> Race:
+    entries = {
+        "linfast": lambda data: [only("", linfast.RidgeClassifier)],
+        "sklearn": lambda data: [only("", linear_model.RidgeClassifier)],
+    }
+    return Race(name, data, entries, lambda model, data: np.sum(model.coef_**2), None)
+
+
+def bias_variance(name: str) -> Race:
+    """scikit-learn has no such function, so its entry is the loop that a user would write."""
+
+    def theirs(X: np.ndarray, y: np.ndarray) -> float:
+        rng = np.random.default_rng(0)
+        samples = (rng.integers(0, len(y), len(y)) for _ in range(50))
+        return np.var([linear_model.Ridge().fit(X[picks], y[picks]).predict(X) for picks in samples], axis=0).mean()
+
+    def ours(X: np.ndarray, y: np.ndarray) -> float:
+        return linfast.bias_variance(linfast.Ridge(), X, y, X_test=X, y_test=y, n_resamples=50).variance
+
+    entries = {"linfast": lambda data: [[Entry("", ours)]], "sklearn": lambda data: [[Entry("loop", theirs)]]}
+    return Race(name, partial(dense, 10_000, 30), entries, lambda variance, data: variance, None, allowed_gap=0.25)
+
+
+def size(n_rows: int, n_columns: int) -> str:
+    return f"{n_rows:,} x {n_columns:,}"
+
+
+def races() -> list[Race]:
+    found = []
+    for shape in [(100, 2), (10_007, 37), (10_000_000, 2), (60_001, 301), (301, 5003)]:
+        found.append(least_squares(f"OLS, {size(*shape)}", partial(dense, *shape)))
+    for shape in [(100, 20), (3001, 999), (8000, 3000), (1000, 20_000)]:
+        found.append(least_squares(f"ridge, {size(*shape)}", partial(dense, *shape), 1.0))
+    for shape in [(100, 2), (10_007, 37), (10_000_000, 2), (20_000, 1001), (500, 20_000)]:
+        found.append(logistic(f"logistic, {size(*shape)}", partial(dense, *shape, 2)))
+    for *shape, n_classes in [(1000, 10, 3), (100_003, 21, 10), (20_000, 50, 100)]:
+        found.append(logistic(f"softmax, {size(*shape)}, {n_classes} classes", partial(dense, *shape, n_classes)))
+    for form in [*FORMS, "weights"]:
+        found.append(least_squares(f"OLS, 300,001 x 43, {form}", partial(dense, 300_001, 43, 0, form)))
+        found.append(logistic(f"logistic, 300,001 x 43, {form}", partial(dense, 300_001, 43, 2, form)))
+    for *shape, per_row, form in [
+        (200_000, 200, 10, "csr"),
+        (100_000, 20_000, 30, "csr"),
+        (100_000, 20_000, 30, "csc"),
+    ]:
+        label = f"{size(*shape)}, {form.upper()}"
+        found.append(least_squares(f"ridge, {label}", partial(sparse, *shape, per_row, 0, form), 1.0))
+        found.append(logistic(f"logistic, {label}", partial(sparse, *shape, per_row, 2, form)))
+    return [
+        *found,
+        least_squares("OLS, heavy tails", partial(heavy_tails, 0)),
+        least_squares("OLS, one-hot", partial(one_hot, 0)),
+        least_squares("ridge, one-hot", partial(one_hot, 0), 1.0),
+        least_squares("ridge, 20,000 x 500, strong penalty", partial(dense, 20_000, 500), 1e5),
+        least_squares("ridge, diabetes", partial(bundled, "diabetes"), 0.1),
+        logistic("logistic, heavy tails", partial(heavy_tails, 2)),
+        logistic("logistic, rare class", rare_class),
+        logistic("logistic, one-hot", partial(one_hot, 2)),
+        logistic("logistic, 50,000 x 200, strong penalty", partial(dense, 50_000, 200, 2), C=1e-4),
+        logistic("logistic, 20,000 x 5,000 CSR, weak penalty", partial(sparse, 20_000, 5000, 30, 2), C=100),
+        logistic("logistic, Adult (a9a)", adult),
+        logistic("logistic, telecom churn", telecom_churn),
+        logistic("logistic, breast cancer", partial(bundled, "breast_cancer")),
+        logistic("softmax, 20,000 x 5,000 CSR, 20 classes", partial(sparse, 20_000, 5000, 30, 20)),
+        logistic("softmax, digits", partial(bundled, "digits"), C=0.1),
+        logistic("softmax, wine", partial(bundled, "wine")),
+        ridge_classifier("RidgeClassifier, Fashion-MNIST", fashion_mnist),
+        ridge_classifier("RidgeClassifier, 200,000 x 20, 3 classes", partial(dense, 200_000, 20, 3)),
+        fixed_epochs("SGD, 1,000 x 10", partial(dense, 1000, 10, 2), 1e-3),
+        fixed_epochs("SGD, 20,000 x 1,001", partial(dense, 20_000, 1001, 2), 1e-4),
+        fixed_epochs("SGD, 300,001 x 43, Fortran", partial(dense, 300_001, 43, 2, "Fortran"), 1e-3),
+        fixed_epochs("SGD, 300,001 x 43, float32", partial(dense, 300_001, 43, 2, "float32"), 1e-3),
+        fixed_epochs("SGD, one-hot", partial(one_hot, 2), 1e-2),
+        ridge_cv("RidgeCV, 200 x 10, leave-one-out", partial(dense, 200, 10), None),
+        ridge_cv("RidgeCV, 500 x 5,000, leave-one-out", partial(dense, 500, 5000), None),
+        ridge_cv("RidgeCV, 500 x 5,000, 5 folds", partial(dense, 500, 5000), 5),
+        logistic_cv("LogisticRegressionCV, 1,000 x 10", partial(dense, 1000, 10, 2)),
+        logistic_cv("LogisticRegressionCV, Adult (a9a)", adult),
+        curve("learning curve of Ridge, 1,000 x 10", partial(dense, 1000, 10), "learning_curve"),
+        curve(
+            "learning curve, logistic, 20,000 x 20",
+            partial(dense, 20_000, 20, 2),
+            "learning_curve",
+            "LogisticRegression",
+        ),
+        curve(
+            "validation curve, logistic, 20,000 x 20",
+            partial(dense, 20_000, 20, 2),
+            "validation_curve",
+            "LogisticRegression",
+        ),
+        bias_variance("bias_variance, 10,000 x 30, 50 resamples"),
+        polynomial("polynomial, 1,000 x 2, degree 4", partial(dense, 1000, 2), 4),
+        summary("OLS and its summary, 1,000 x 10", partial(dense, 1000, 10)),
+        summary("OLS and its HC3 summary, 100,000 x 30", partial(dense, 100_000, 30), "HC3"),
+        prediction("predict, 1,000 x 10", partial(dense, 1000, 10), "Ridge", "predict"),
+        prediction("predict, 10,000,000 x 2", partial(dense, 10_000_000, 2), "Ridge", "predict"),
+        prediction("predict, 300,001 x 43, Fortran", partial(dense, 300_001, 43, 0, "Fortran"), "Ridge", "predict"),
+        prediction("predict, 100,000 x 20,000, CSR", partial(sparse, 100_000, 20_000, 30), "Ridge", "predict"),
+        prediction(
+            "predict, 200,000 x 50, 10 classes", partial(dense, 200_000, 50, 10), "LogisticRegression", "predict"
+        ),
+        prediction(
+            "predict_proba, 200,000 x 50, 10 classes",
+            partial(dense, 200_000, 50, 10),
+            "LogisticRegression",
+            "predict_proba",
+        ),
+        activation("sigmoid", (10_000_000,), "f4"),
+        activation("softmax", (100_000, 100), "f4"),
+        activation("softmax", (3_000_000, 3)),
+    ]
+
+
+def _pruned(entries: Callable[[Data], list], data: Data) -> list:
+    return [ladder for ladder in entries(data) if not ladder[0].setting.startswith(NEVER_FASTEST)]
+
+
+SWEEP = [replace(race, entries={name: partial(_pruned, e) for name, e in race.entries.items()}) for race in races()]
