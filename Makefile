@@ -2,7 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := pyproject.toml setup.py $(wildcard src/*)
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint bench sweep bench-pipelines docs clean
+.PHONY: check-huge check-sanitized check-fuzz check-ctrl-c check-install
+.PRECIOUS: .venv/has-%
 
 demo: .venv/has-demo .venv/built
 	$(BIN)/python -m benchmarks.demo
@@ -16,10 +18,38 @@ lint: .venv/has-lint .venv/built
 	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint src/*
 	$(BIN)/mypy
 
+RACE := $(BIN)/python -m pytest benchmarks/test_races.py -q -W ignore --benchmark-quiet --benchmark-json=.venv/races.json
+
 bench: .venv/has-bench .venv/built
-	$(BIN)/python -m pytest benchmarks/test_races.py benchmarks/test_limits.py -q -W ignore \
-		--benchmark-quiet --benchmark-json=build/races.json
-	$(BIN)/python -m benchmarks.report build/races.json
+	$(RACE) -k test_headline
+	$(BIN)/python -m benchmarks.report .venv/races.json
+	$(BIN)/python -m benchmarks.limits
+
+sweep: .venv/has-bench .venv/built
+	$(RACE) -k test_sweep
+	$(BIN)/python -m benchmarks.report .venv/races.json
+
+bench-pipelines: .venv/has-bench .venv/built
+	$(BIN)/python -W ignore -m benchmarks.beyond_memory
+
+docs: .venv/has-test .venv/built
+	$(BIN)/python -m docs.write_api
+	MPLBACKEND=Agg $(BIN)/python -m docs.draw_examples
+
+check-huge: .venv/has-test .venv/built
+	$(BIN)/python -m pytest checks/test_huge.py
+
+check-sanitized: .venv/has-test .venv/built
+	checks/sanitize.sh
+
+check-fuzz: .venv/has-test .venv/built
+	$(BIN)/python -m checks.fuzz_load
+
+check-ctrl-c: .venv/built
+	$(BIN)/python -m checks.ctrl_c
+
+check-install:
+	checks/install.sh
 
 clean:
 	rm -rf .venv build dist *.egg-info linfast/_kernels/*.so

@@ -2,11 +2,10 @@
 
 import multiprocessing
 import resource
-import sys
 import tempfile
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ import pyarrow.parquet as pq
 
 import linfast
 from benchmarks.fits import log_loss, squared_error
+from benchmarks.report import replace_section
 from benchmarks.workloads import synthetic
 from linfast._sources import as_source
 
@@ -52,7 +52,7 @@ def fit_files(folder: str, model: Any) -> str:
     )
 
 
-def stream(gigabytes: float) -> None:
+def stream(gigabytes: float) -> Iterator[str]:
     n_files, context = (
         round(gigabytes * 1e9 / (8 * (N_COLUMNS + 1) * FILE_ROWS) + 0.49),
         multiprocessing.get_context("spawn"),
@@ -61,13 +61,13 @@ def stream(gigabytes: float) -> None:
         with context.Pool(1) as pool:
             pool.apply(write_files, (folder, n_files))
         n_rows = n_files * FILE_ROWS
-        print(f"{n_rows:,} rows of {N_COLUMNS + 1} columns, {8e-9 * (N_COLUMNS + 1) * n_rows:.1f} GB")
+        yield f"{n_rows:,} rows of {N_COLUMNS + 1} columns, {8e-9 * (N_COLUMNS + 1) * n_rows:.1f} GB"
         for model in (linfast.Ridge(), linfast.LogisticRegression()):
             with context.Pool(1) as pool:
-                print(pool.apply(fit_files, (folder, model)), flush=True)
+                yield pool.apply(fit_files, (folder, model))
 
 
-def race_dask_ml() -> None:
+def race_dask_ml() -> Iterator[str]:
     import dask.array as da
     from dask_ml import linear_model
     from distributed import Client, LocalCluster, wait
@@ -83,19 +83,17 @@ def race_dask_ml() -> None:
             arrays = client.persist([da.concatenate(parts) for parts in pieces])
             wait(arrays)
             time_taken = min(seconds(ours.fit, *arrays)[0] for _ in range(3))
-            print(f"{type(ours).__name__} on Dask, 1M x 50: {time_taken:.2f} s")
+            yield f"{type(ours).__name__} on Dask, 1M x 50: {time_taken:.2f} s"
             for solver in ("newton", "lbfgs", "admm"):
                 for max_iter in (1, 2, 3, 4, 6, 10, 16, 25, 40, 70):
                     taken, model = seconds(theirs(solver=solver, max_iter=max_iter, tol=1e-12).fit, *arrays)
                     gap = loss(model, data) / loss(ours, data) - 1
                     if gap <= 1e-6 or taken > 12 * time_taken:
                         break
-                print(
-                    f"  dask-ml {solver}, max_iter={max_iter}: {taken:.2f} s, {taken / time_taken:.1f}x, gap {gap:.0e}",
-                    flush=True,
-                )
+                ratio = taken / time_taken
+                yield f"  dask-ml {solver}, max_iter={max_iter}: {taken:.2f} s, {ratio:.1f}x, gap {gap:.0e}"
 
 
 if __name__ == "__main__":
-    stream(float(sys.argv[1]) if sys.argv[1:] else 8)
-    race_dask_ml()
+    replace_section("streams", ["```text", *stream(8), "```"])
+    replace_section("dask", ["```text", *race_dask_ml(), "```"])

@@ -13,7 +13,7 @@ from benchmarks.races import HEADLINE
 from benchmarks.sweep import SWEEP
 
 RACES = {race.name: race for race in HEADLINE + SWEEP}
-LONGEST_FIT = 40.0  # seconds
+LONGEST_FIT = 20.0  # seconds
 TIMING_SECONDS = 0.4
 
 

@@ -4,6 +4,7 @@ from linfast import plot, reference
 from linfast._activations import log_sigmoid, log_softmax, sigmoid, softmax
 from linfast._config import show_config
 from linfast._descent.problem import DivergenceError
+from linfast._inference import Summary
 from linfast._least_squares import LinearRegression, Ridge, RidgeClassifier
 from linfast._logistic import LogisticRegression, SeparationWarning
 from linfast._polynomial import PolynomialRegression
@@ -30,6 +31,7 @@ __all__ = [
     "SGDClassifier",
     "SGDRegressor",
     "SeparationWarning",
+    "Summary",
     "bias_variance",
     "learning_curve",
     "load",

@@ -199,7 +199,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         return self._answer("_labels", X, LABELS) if found is None else found
 
     def _labels(self, X: Any) -> Array:
-        return self.classes_[self._prediction_rows(X).choose(self._stacked_coef())]
+        return self.classes_.take(self._margins(X, Link.CHOOSE)[:, 0].astype(np.intp))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The accuracy. The arguments are as in `fit`."""

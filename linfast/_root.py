@@ -15,7 +15,9 @@ from linfast._moments import Moments
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows, Rows
 from linfast._solvers.direct import solve_direct
-from linfast._solvers.factor import EPS, Factor, pivoted_root
+from linfast._solvers.factor import EPS, Factor
+from linfast._solvers.triangles import pivoted_root
+from linfast._threads import interruptibly
 from linfast._typing import Array, Matrix
 
 FINE_RESOLUTION = 1e-3  # keeps the Gram's share of the error near 1e-13
@@ -99,7 +101,7 @@ class Root(NamedTuple):
 def _triangle(matrix: Array) -> Array:
     if not len(matrix):
         return matrix
-    return np.triu(lapack.dgeqrf(matrix, lwork=64 * matrix.shape[1])[0][: matrix.shape[1]])
+    return np.triu(interruptibly(lapack.dgeqrf, matrix, lwork=64 * matrix.shape[1])[0][: matrix.shape[1]])
 
 
 class RootRows(ArrayRows):

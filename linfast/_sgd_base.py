@@ -20,6 +20,7 @@ from linfast._descent.textbook import SCHEDULES, TextbookEpochs, is_sound, refus
 from linfast._descent.training import Validation, train
 from linfast._frames.schema import Schema
 from linfast._kernels import Loss, kernels
+from linfast._memory import require_memory
 from linfast._rows import ArrayRows, Rows
 from linfast._threads import quiet_blas
 from linfast._training import NEW, SAME
@@ -153,6 +154,7 @@ class DescentModel(LinearModel):
         return start[1 - rows.intercept :] if is_warm or coef_init is not None or intercept_init is not None else None
 
     def _fit(self, rows: Rows, n_outputs: int, start: Array | None, **fitted: Any) -> None:
+        require_memory(8 * 12 * rows.width * n_outputs, f"Descent on {rows.width * n_outputs:,} coefficients")
         problem, seed, validation = self._problem(n_outputs), self._new_seed(), None
         if self.early_stopping:
             rows, held_out = rows.split(self.validation_fraction, seed, by_target="classes_" in fitted)

@@ -1,10 +1,13 @@
 """How many threads a pass gets, and keeping the BLAS pools out of its way."""
 
+import math
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
+from typing import Any
 
 import joblib
 from threadpoolctl import ThreadpoolController
@@ -13,7 +16,7 @@ from linfast._kernels import machine
 
 CYCLES_PER_THREAD = 100_000  # less work than this does not repay waking a thread
 SMALLEST_THREADED_BLAS = 40  # the BLAS libraries keep narrower problems on one thread by themselves
-LARGE_FACTORISATION = 1500  # from here on a factorisation outlasts the spinning of the pool that it wakes
+LARGE_FACTORISATION = 1200  # from here on a factorisation outlasts the spinning of the pool that it wakes
 
 
 @cache
@@ -66,8 +69,10 @@ class _BlasHold:
                 self.cap(None)
 
     def cap(self, threads: int | None) -> None:
+        """None restores every pool. SciPy's own otherwise stays at one thread, or it would spin against NumPy's."""
         for pool, usual in zip(_blas_pools(), self.usual_limits, strict=True):
-            pool.set_num_threads(usual if threads is None else min(usual, threads))
+            is_scipys = os.path.dirname(pool.filepath).endswith("scipy.libs")
+            pool.set_num_threads(usual if threads is None else 1 if is_scipys else min(usual, threads))
 
     @contextmanager
     def lifted(self, threads: int) -> Iterator[None]:
@@ -90,12 +95,29 @@ class _BlasHold:
 _hold = _BlasHold()
 
 
-def quiet_blas(n_coefficients: float) -> AbstractContextManager[None]:
+def quiet_blas(n_coefficients: float = math.inf) -> AbstractContextManager[None]:
+    """Work on arrays with an entry for each row gives no count, and always holds the pools."""
     return _hold if n_coefficients >= SMALLEST_THREADED_BLAS else nullcontext()
 
 
 def blas_for_factorising(size: int, n_jobs: int | None) -> AbstractContextManager[None]:
     return _hold.lifted(available_threads(n_jobs)) if size >= LARGE_FACTORISATION else nullcontext()
+
+
+def interruptibly(function: Callable[..., Any], matrix: Any, *arguments: Any, **options: Any) -> Any:
+    """Call a function that releases the GIL. For a large matrix it runs aside, so that Ctrl-C need not wait for it."""
+    if matrix.size * min(matrix.shape) < 1e9:
+        return function(matrix, *arguments, **options)
+    future: Future = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(function(matrix, *arguments, **options))
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future.result()
 
 
 if hasattr(os, "register_at_fork"):

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from linfast._frames.batch import Batch
 from linfast._frames.columns import Coded, Columns
 from linfast._labels import class_factors, require_two_classes
+from linfast._memory import require_memory
 from linfast._reading import Reader
 from linfast._rows import ArrayRows, Rows
 from linfast._rows.partitioned import PartitionedRows, Recipe
@@ -31,6 +32,10 @@ class Labelled(NamedTuple):
 
     def with_signs(self) -> Rows:
         """The rows with a target of ±1 for each class, or just for the second of two."""
+        require_memory(
+            4 * len(self.classes) * max(len(self.classes), self.rows.n_rows / self.rows.n_blocks),
+            f"Fitting {len(self.classes):,} classes",
+        )
         table = (2 * np.eye(len(self.classes), dtype=np.float32) - 1)[:, int(len(self.classes) == 2) :]
         return self.rows.with_class_targets(table, self.totals @ table / self.totals.sum())
 
@@ -132,7 +137,7 @@ def _surveyed(model: Any, reader: Reader, source: Source, roles: Roles, relation
     wants_moments, verbose = model._needs_only_moments, getattr(model, "verbose", 0)
     reservoir = Reservoir() if source.is_local and not wants_moments else None
     merge = partial(Survey.merge, intercept=reader.intercept, is_fixed=known is not None)
-    with quiet_blas(np.inf):
+    with quiet_blas():
         survey = source.reduce(partial(_survey_batch, reader, roles, reservoir, wants_moments), merge, verbose)
     if survey is None:
         raise ValueError("The source has no rows.")

@@ -6,6 +6,7 @@ cpdef enum Link:
     LOG_SIGMOID
     NORMALISE  # softmax across the outputs
     LOG_NORMALISE
+    CHOOSE  # the number of the class with the largest margin, in the first line
 
 
 cdef inline vec pointwise_link(Link link, vec x) noexcept nogil:
@@ -17,12 +18,20 @@ cdef void apply_link(Link link, double* lines, double* spare, Py_ssize_t n_lines
                      Py_ssize_t length) noexcept nogil:
     """Transform the lines in place. `spare` is as large as they are."""
     cdef Normaliser found
-    cdef vec factor
+    cdef vec factor, peak, chosen
     cdef Py_ssize_t i, k, at
     if link == IDENTITY:
         return
     for i in range(length // LANES):
         at = i * LANES
+        if link == CHOOSE:
+            peak = load(lines + at)
+            chosen = where(less(splat(0), peak), splat(n_lines == 1), splat(0))
+            for k in range(1, n_lines):
+                chosen = where(less(peak, load(lines + k * pitch + at)), splat(k), chosen)
+                peak = at_least(peak, load(lines + k * pitch + at))
+            store(lines + at, chosen)
+            continue
         if link == SIGMOID or link == LOG_SIGMOID:
             for k in range(n_lines):
                 store(lines + k * pitch + at, pointwise_link(link, load(lines + k * pitch + at)))

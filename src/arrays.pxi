@@ -52,15 +52,26 @@ cdef inline Py_ssize_t boundary(Py_ssize_t count, Py_ssize_t part, Py_ssize_t n_
 ctypedef void (*Task)(const void* job, Py_ssize_t part) noexcept nogil
 
 
+cdef int n_running = 0  # passes, over all of Python's threads; the GIL guards it
+
+
 cdef void run_parts(Task task, const void* job, int n_parts) noexcept:
-    """Run task(job, part) for each part, on a thread each, without the GIL."""
+    """Run task(job, part) for each part, without the GIL.
+
+    Concurrent passes divide the threads among them. The parts stay the same, and so does every bit of the result.
+    """
+    global n_running
+    n_running += 1
     cdef Py_ssize_t part
+    cdef int n_threads = n_parts // n_running
     with nogil:
-        if n_parts == 1:
-            task(job, 0)
-        else:
-            for part in prange(n_parts, num_threads=n_parts, schedule="static"):
+        if n_threads < 2:
+            for part in range(n_parts):
                 task(job, part)
+        else:
+            for part in prange(n_parts, num_threads=n_threads, schedule="static"):
+                task(job, part)
+    n_running -= 1
 
 
 cdef double poison_of(const double* values, Py_ssize_t count, Py_ssize_t step) noexcept nogil:

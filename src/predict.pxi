@@ -31,8 +31,8 @@ cdef void predict_part(const void* task, Py_ssize_t part) noexcept nogil:
                 margins[pitch + i] = margins[i]
                 margins[i] = -margins[i]
         apply_link(job.link, margins, scratch + job.spare_at, n_out, pitch, tile.length)
-        out = job.out + (tile.span.first - job.tiling.first) * n_out
-        if n_out == 1:
+        out = job.out + (tile.span.first - job.tiling.first) * (1 if job.link == CHOOSE else n_out)
+        if n_out == 1 or job.link == CHOOSE:
             memcpy(out, margins, tile.span.count * sizeof(double))
         else:
             for i in range(tile.span.count):
@@ -53,7 +53,8 @@ def predict(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, cnp.nda
     if job.n_out == 1 and (link == SIGMOID or link == LOG_SIGMOID):
         job.n_out = 2
     job.tiling = plan_tiling(block, start, stop, 0 if job.coef.sparse.depth == 1 else 32, &used)
-    job.link, job.n_parts, job.out = link, threads, doubles(out, (stop - start) * job.n_out)
+    job.link, job.n_parts = link, threads
+    job.out = doubles(out, (stop - start) * (1 if link == CHOOSE else job.n_out))
     job.margins_at = reserve(&used, job.n_out * job.tiling.pitch)
     job.spare_at = reserve(&used, job.n_out * job.tiling.pitch)
     job.poison_at = reserve(&used, 1)

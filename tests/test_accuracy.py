@@ -81,3 +81,12 @@ def test_one_row_and_no_variation():
         model = LinearRegression().fit(X, np.full(len(X), 7.0))
         assert (model.rank_, model.intercept_, abs(model.coef_).max()) == (0, pytest.approx(7), 0)
     assert LinearRegression(fit_intercept=False).fit([[0.0]] * 3, [1, 2, 3]).coef_ == [0]
+
+
+@pytest.mark.parametrize("n_repeated", [0, 3])
+def test_factorising_in_blocks(rng, n_repeated):
+    X = table(rng, 2000, 1300, 0.05)
+    X[:, 1300 - n_repeated :] = X[:, :n_repeated]
+    y = targets_for(rng, X)
+    model = Ridge(0, solver="direct").fit(sp.csr_array(X), y)
+    assert_fit(model, reference.ridge(X, y, 0))

@@ -15,7 +15,7 @@ from linfast._objective import Point
 from linfast._rows import Rows
 from linfast._typing import Array
 
-EPOCH_REACH = 100  # an epoch's rates add up to at most this; more would only add noise
+EPOCH_REACH = (10, 100)  # what an epoch's rates add up to, by the rows for each column; more would only add noise
 STREAMED_REACH = 3  # a block may lack a column, and then nothing holds that coefficient's drift in check
 FEWEST_AVERAGED_STEPS = 8
 SAMPLE_ROWS_PER_COLUMN, LEAST_SAMPLE = 40, 4000
@@ -71,7 +71,7 @@ class AutoEpochs:
         problem, n_rows, start = self.stepper.problem, self.rows.n_rows, self.best
         n_steps = problem.steps_in(n_rows)
         rate = self.scaling.largest_rate(min(problem.batch_size or n_rows, n_rows), n_rows)
-        reach = EPOCH_REACH if self.rows.n_blocks == 1 else STREAMED_REACH
+        reach = np.clip(n_rows / self.rows.width / 12, *EPOCH_REACH) if self.rows.n_blocks == 1 else STREAMED_REACH
         rate = min(rate, reach / n_steps) if self.as_matrix else rate
         self.walk = Walk(start.coef.copy(), self.walk.n_steps)
         if n_steps >= FEWEST_AVERAGED_STEPS and not (self.as_matrix and self.rows.n_blocks > 1):

@@ -56,9 +56,8 @@ class TextbookEpochs:
         point = self.stepper.problem.evaluate(self.rows, self.weight, self.walk.model(), not shares_pass)
         self.gradient = point.gradient if shares_pass else None
         self.values.append(point.value)
-        if not point.value < BLOWN_UP * min(self.values) + 1e-300 and not point.value < BLOWN_UP * self._baseline():
-            self._refuse()
-        if point.value == math.inf:
+        has_jumped = point.value > BLOWN_UP * min(self.values)
+        if point.value == math.inf or (has_jumped and point.value > BLOWN_UP * self._baseline()):
             self._refuse()
         return point.coef, point.value
 

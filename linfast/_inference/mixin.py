@@ -54,7 +54,7 @@ class Inference(LinearModel):
             raise ValueError('cov_type="cluster" and groups go together: pass both or neither.')
         self._check_inferable()
         rows = self._inference_rows(X, y, sample_weight, groups)
-        with quiet_blas(rows.width):
+        with quiet_blas():
             likelihood = self._likelihood(rows, weight_type == "frequency")
             return Summary(copy.copy(self), likelihood, cov_type, level, use_t)
 

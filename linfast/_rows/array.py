@@ -221,26 +221,12 @@ class ArrayRows(Rows):
         def predict_chunk(chunk: Chunk) -> None:
             chunk.predict(coef, link, out[chunk.start : chunk.stop])
 
-        self._predicting(predict_chunk, coef)
-        return out
-
-    def choose(self, coef: Array) -> Array:
-        """The number of each row's class with the largest margin."""
-        out = np.empty(self.n_rows, np.intp)
-
-        def choose_chunk(chunk: Chunk) -> None:
-            margins, chosen = chunk.predict(coef), out[chunk.start : chunk.stop]
-            np.greater(margins[:, 0], 0, out=chosen) if coef.shape[1] == 1 else margins.argmax(axis=1, out=chosen)
-
-        self._predicting(choose_chunk, coef, max(256, 8 * ROWS_AT_ONCE // coef.shape[1]))
-        return out
-
-    def _predicting(self, function: Callable[[Chunk], None], coef: Array, most_rows: int | None = None) -> None:
         try:
-            self.reduce(function, self.pass_cycles(coef.shape[1]), most_rows=most_rows)
+            self.reduce(predict_chunk, self.pass_cycles(coef.shape[1]))
         except FloatingPointError:
             self.refuse_non_finite()
             raise ValueError("X times the coefficients overflows float64.") from None
+        return out
 
     def squared_margins(self, coef: Array) -> Array:
         """Each row's sum of squares over the columns of X @ coef."""

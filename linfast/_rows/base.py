@@ -30,7 +30,7 @@ LEAST_SQUARES = {True: 1e-25, False: 1e-295}
 
 
 def linked_width(coef: Array, link: Link) -> int:
-    return 2 if link in (Link.SIGMOID, Link.LOG_SIGMOID) else coef.shape[1]
+    return 2 if link in (Link.SIGMOID, Link.LOG_SIGMOID) else 1 if link == Link.CHOOSE else coef.shape[1]
 
 
 class Chunk(NamedTuple):

@@ -80,7 +80,7 @@ def learning_curve(
             return curve[1:]
 
         return sizes, *_refit_all(refit, splits, verbose)
-    with quiet_blas(parts.rows.width):
+    with quiet_blas():
         found = [
             list(_by_size(estimator, parts, split, sizes, scoring)) for split in progress_bar(splits, "fold", verbose)
         ]
@@ -124,7 +124,7 @@ def validation_curve(
             lambda cv: model_selection.validation_curve(estimator, X, y, cv=cv, **options), splits, verbose
         )
     found = np.empty((2, len(values), len(splits)))
-    with quiet_blas(parts.rows.width):
+    with quiet_blas():
         path = _by_penalty(estimator, parts, splits, values.astype(float), scoring)
         for fold, positions, both in progress_bar(path, "fit", verbose, found[0].size, lambda item: len(item[1])):
             found[:, positions, fold] = both

@@ -124,7 +124,7 @@ class LogisticRegressionCV(LogisticModel):
                 warnings.warn("Some folds did not converge. Raise max_iter.", ConvergenceWarning, stacklevel=4)
             return found, n_iter, coefs
 
-        with quiet_blas(rows.width * n_outputs):
+        with quiet_blas():
             Cs, cv_scores, n_iter, coefs = search(score, self._grid(data, unit), "Cs", np.ndim(self.Cs) == 0)
         best = best_of(cv_scores)
         if self.refit:

@@ -105,7 +105,7 @@ class RidgeCV(MultiOutputMixin, LinearRegressor):
             raise ValueError("Leave-one-out takes no groups. Pass a splitter such as GroupKFold as cv.")
         rows = regression_rows(self, X, y, sample_weight, groups)
         unit = Penalty.of(1.0, rows.width, rows.intercept, self.tikhonov)
-        with quiet_blas(rows.width):
+        with quiet_blas():
             alphas = self._grid(rows, unit)
             score, moments = self._leave_one_out(rows, unit) if self.cv is None else self._folds(rows, unit)
             alphas, cv_scores, *results = search(score, alphas, "alphas", self.alphas is None)

@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh
 
 from linfast._moments import Moments
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows, Chunk, Rows
 from linfast._solvers.direct import solve_direct
-from linfast._threads import blas_for_factorising
+from linfast._threads import blas_for_factorising, interruptibly
 from linfast._typing import Array
 
 BAND = 1e7  # one decomposition serves alphas up to this many times its own, at the cost of as many digits
@@ -27,6 +26,11 @@ class Spectrum(NamedTuple):
     coefs: Array  # (alphas, width, targets), for the shifted columns
 
 
+def _diagonalised(basis: Array, penalty: Penalty) -> tuple[Array, Array]:
+    shares, rotation = np.linalg.eigh(basis.T @ penalty.times(basis))
+    return shares, basis @ rotation
+
+
 def spectra(rows: Rows, moments: Moments, unit: Penalty, alphas: Array) -> Iterator[Spectrum]:
     """The penalty is diagonalised in a basis where the Hessian is the identity, so no column's units matter."""
     left = np.argsort(alphas)
@@ -37,8 +41,8 @@ def spectra(rows: Rows, moments: Moments, unit: Penalty, alphas: Array) -> Itera
         penalty = unit.scaled(least)
         coef, (basis, *_), _ = solve_direct(rows, moments, penalty)
         with blas_for_factorising(2 * rows.width, rows.n_jobs):
-            shares, rotation = eigh(basis.T @ penalty.times(basis), driver="evd", check_finite=False)
-            vectors, growth = basis @ rotation, alphas[positions] / least - 1
+            shares, vectors = interruptibly(_diagonalised, basis, penalty)
+        growth = alphas[positions] / least - 1
         gains = 1 / (1 + np.outer(shares, growth))
         # At the least alpha's refined solution, another alpha's gradient is just the added penalty's: it is exact.
         changes = vectors @ ((gains * growth).T[:, :, None] * (vectors.T @ penalty.times(coef)))

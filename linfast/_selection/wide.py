@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh, svd
+from scipy.linalg import svd
 
 from linfast._memory import require_memory
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows
 from linfast._solvers.dual import row_products, row_space
-from linfast._threads import blas_for_factorising
+from linfast._threads import blas_for_factorising, interruptibly
 from linfast._typing import Array
 
 MOST_SPREAD = 1e7  # of the eigenvalues, for them to be taken from the products
@@ -37,7 +37,7 @@ class Wide(NamedTuple):
         start = int(rows.intercept)
         products = roots * row_products(rows, unit, single=False) * roots.T
         with blas_for_factorising(2 * rows.n_rows, rows.n_jobs):
-            values, vectors = eigh(reflected(reflected(products).T)[start:, start:], driver="evd")
+            values, vectors = interruptibly(np.linalg.eigh, reflected(reflected(products).T)[start:, start:])
             if len(values) and not values[0] * MOST_SPREAD > products.diagonal().max():
                 reduced = reflected(roots * row_space(rows, unit).reduced)[start:]
                 vectors, singular, _ = svd(reduced, lapack_driver="gesvd")  # keeps graded columns' small values

@@ -6,8 +6,8 @@ from linfast._penalty import Penalty
 from linfast._typing import Array
 
 # Where the penalty dominates, most eigenvalues sit together at it, and the full diagonal would scatter them.
-# On text, this share of the data's part took the fewest passes over a hundredfold range of penalties.
-DATA_SHARE = 0.15
+# On text, this share of the data's part took the fewest passes over a thirtyfold range of penalties.
+DATA_SHARE = 0.3
 
 
 class Diagonal:

@@ -3,18 +3,18 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import qr, svd
+from scipy.linalg import qr
 
 from linfast._frames.table import as_array, plain
 from linfast._kernels import Curvature, Loss, kernels
-from linfast._kernels.cholesky import inverse_root
 from linfast._memory import require_memory
 from linfast._moments import Moments
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows
 from linfast._solvers.direct import MOST_REFINEMENTS, UNREFINED_ERROR, solve_direct
 from linfast._solvers.factor import EPS
-from linfast._threads import blas_for_factorising
+from linfast._solvers.triangles import inverse_root
+from linfast._threads import blas_for_factorising, interruptibly
 from linfast._typing import Array
 from linfast._validation import refuse_non_finite
 
@@ -101,12 +101,12 @@ def row_space(rows: ArrayRows, penalty: Penalty) -> RowSpace:
     noise = (2 * precision * stored_lengths + 16 * EPS * lengths) / units
     stretch = np.sqrt(_column_weights(rows, penalty))
     with blas_for_factorising(int((X.size * len(X)) ** (1 / 3)), rows.n_jobs):
-        _, singular, right = svd(roots * X / units, full_matrices=False)
+        _, singular, right = interruptibly(np.linalg.svd, roots * X / units, full_matrices=False)
         floors = np.sqrt(right**2 @ noise**2) + 4 * EPS * singular[0]
         space = right[singular > floors].T * (lengths * stretch)[:, None]
         # Householder QR keeps small rows accurate when the rows are sorted and the columns pivoted.
         order = np.argsort(-lengths * stretch)
-        space[order] = qr(space[order], mode="economic", pivoting=True)[0]
+        space[order] = interruptibly(qr, space[order], mode="economic", pivoting=True)[0]
         space *= stretch[:, None]
         return RowSpace(space, means, X @ space if space.size else np.zeros((rows.n_rows, 1)))
 

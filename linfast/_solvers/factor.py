@@ -10,13 +10,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack, lstsq, solve_triangular
+from scipy.linalg import lstsq
 
-from linfast._kernels.cholesky import inverse_root
 from linfast._penalty import Penalty
 from linfast._rows import Rows
 from linfast._rows.arrow import Arrow
 from linfast._solvers.arrow import factorise_arrow
+from linfast._solvers.triangles import divided_by, inverse_root, pivoted_root
 from linfast._threads import blas_for_factorising
 from linfast._typing import Array
 
@@ -65,6 +65,10 @@ def factorise(
     """A Factor of gram + penalty, or its like for an Arrow. `times` multiplies by the Gram through the rows."""
     # A penalised optimum is unique for the data as given, however coarsely they were rounded.
     precision = EPS if penalty.strength else rows.precision
+    if not isinstance(gram, Arrow):
+        basis, inflation = cholesky(rows, gram, penalty)
+        if inflation * resolution < 1 and penalty.strength:
+            return Factor(basis, inflation)
     noise = rounding_noise(rows, gram, precision) if noise is None else noise
     if isinstance(gram, Arrow):
         lengths, own_noise = np.sqrt(gram.diagonal() + penalty.diagonal), noise[: len(gram.head)]
@@ -73,9 +77,9 @@ def factorise(
             return _by_rounds(head, squares, times, resolution, own_noise)
 
         return factorise_arrow(gram, penalty, times, factorise_head, lambda null: _without_dust(null, lengths, noise))
-    basis, inflation = cholesky(rows, gram, penalty)
     if inflation * resolution < 1 and (noise @ abs(basis)).max() < 1:
         return Factor(basis, inflation)
+    del basis
     hessian = gram + penalty.matrix()
     with blas_for_factorising(len(gram), rows.n_jobs):
         return _by_rounds(hessian, hessian.diagonal(), lambda v: times(v) + penalty.times(v), resolution, noise)
@@ -98,7 +102,7 @@ def _by_rounds(
         live = np.flatnonzero(~is_null)
         triangle, order = pivoted_root(inner[np.ix_(live, live)], scales[live], resolution)
         order, rank = live[order], len(triangle)
-        accepted = solve_triangular(triangle[:, :rank], pending[:, order[:rank]].T, trans="T").T
+        accepted = divided_by(pending[:, order[:rank]], triangle[:, :rank])
         new_rows = np.zeros((rank, width))
         new_rows[:, columns[order]] = triangle
         basis, root = np.c_[basis, accepted], np.r_[root, new_rows]
@@ -116,15 +120,6 @@ def _by_rounds(
     null = np.concatenate([*nulls, pending], axis=1)
     inflation = float(((lengths[:, None] * basis) ** 2).sum(axis=1).max(initial=1))
     return Factor(basis, inflation, _without_dust(null, lengths, noise) if null.size else None, root)
-
-
-def pivoted_root(gram: Array, scales: Array, resolution: float) -> tuple[Array, Array]:
-    """Rows R and an order with R'R = gram[order][:, order], up to pivots below resolution * scales**2."""
-    if not len(gram):
-        return np.empty((0, 0)), np.empty(0, np.intp)
-    scaled = gram / scales / scales[:, None]
-    triangle, order, rank, _ = lapack.dpstrf(scaled.T, tol=resolution, overwrite_a=True)
-    return np.triu(triangle[:rank]) * scales[order - 1], order - 1
 
 
 def _without_dust(null: Array, lengths: Array, noise: Array) -> Array:

@@ -11,7 +11,7 @@ from linfast._objective import Point
 from linfast._solvers.preconditioners import Preconditioner
 from linfast._typing import Array
 
-MEMORY = 7
+MEMORY = 10
 
 
 class Directions:

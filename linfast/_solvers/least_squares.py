@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linfast._frames.table import Table, plain
-from linfast._memory import require_memory
+from linfast._memory import fits_in_memory, require_memory
 from linfast._moments import Moments
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows, Rows
@@ -47,11 +47,12 @@ def solve_least_squares(rows: Rows, penalty: Penalty, solver: str, tol: float, m
     most_iterations = max_iter or max(1000, 2 * min(rows.n_rows, rows.width))
     budget = most_iterations if solver == "cg" else 0
     size = rows.n_rows if is_dual else rows.width
+    is_too_large = size > LARGEST_FACTORISATION or not fits_in_memory(4 * 8 * size**2)
     if solver == "auto":
-        budget = most_iterations if size > LARGEST_FACTORISATION else _iterations_worth(rows, size, penalty)
+        budget = most_iterations if is_too_large else _iterations_worth(rows, size, penalty)
     if budget:
         coef, report = solve_conjugate_gradient(rows, penalty, tol, min(budget, most_iterations))
-        if report.converged or solver == "cg" or size > LARGEST_FACTORISATION:
+        if report.converged or solver == "cg" or is_too_large:
             return Fit(coef, report)
     require_memory(4 * 8 * size**2, f"Factorising {size:,} {'rows' if is_dual else 'columns'}")
     if is_dual:

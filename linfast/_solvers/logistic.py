@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from linfast._memory import require_memory
 from linfast._objective import Objective
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows
@@ -19,6 +20,7 @@ from linfast._solvers.separation import LARGE_MOVE, margin_changes, separating_c
 from linfast._threads import quiet_blas
 from linfast._typing import Array
 
+VECTORS = 32  # copies of the coefficients that the solver holds at once
 SAMPLE_SHARE = 1 / 24
 SAMPLE_ROWS_PER_COLUMN = 100
 LEAST_CYCLES_TO_SAMPLE = 1e6
@@ -54,6 +56,7 @@ def solve_logistic(objective: Objective, totals: Array, start: Array | None, set
     rows, penalty, (tol, max_iter, seed, exact, verbose) = objective.rows, objective.penalty, settings
     if penalty.operator is None and rows.schema is not None:
         objective = Objective(rows.eliminating(), objective.n_classes, penalty)
+    require_memory(8 * VECTORS * rows.width * objective.n_outputs, f"Fitting {objective.n_classes:,} classes")
     coef = _start(objective, totals, seed) if start is None else _balanced(rows.shifted(start))
     outcome = minimise(objective, coef, goal_for(objective, totals, tol), max_iter, seed, exact=exact, verbose=verbose)
     coef, separating = outcome.point.coef + outcome.step * outcome.converged, []

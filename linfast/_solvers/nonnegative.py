@@ -11,7 +11,7 @@ from linfast._rows import Rows
 from linfast._solvers.report import Convergence
 from linfast._typing import Array, Matrix
 
-LARGEST_ACTIVE_SET = 2000  # columns
+LARGEST_ACTIVE_SET = 1000  # columns
 
 
 def solve_nonnegative(root: Root, penalty: Penalty) -> Array:

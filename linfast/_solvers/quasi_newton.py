@@ -51,7 +51,7 @@ class _Progress(NamedTuple):
 
 def _first_tier(tiers: list[Tier], n_alike: int) -> int:
     cheap = [level for level, tier in enumerate(tiers) if tier.cost <= 4]
-    return 1 if cheap == [0] and len(tiers) > 1 and tiers[1].cost <= 12 * n_alike else cheap[-1]
+    return 1 if cheap == [0] and len(tiers) > 1 and tiers[1].cost <= 6 * n_alike**1.3 else cheap[-1]
 
 
 def _next_tier(
@@ -59,6 +59,8 @@ def _next_tier(
 ) -> int | None:
     """The tier to measure at the next point, or None to keep the present preconditioner."""
     tier, age = tiers[level], len(progress.decrements)
+    if tier.is_exact and tier.cost < 0.3:
+        return level
     if age == 1 and not struggled:
         is_far = progress.decrements[-1] > 0.002 * max(1, tier.cost) ** 4 * value
         return level if tier.is_exact and tier.cost < 2.5 and is_far else None
@@ -69,7 +71,7 @@ def _next_tier(
         candidates.insert(0, level + 1)
     for candidate in candidates:
         cost = tiers[candidate].cost + (4 if candidate == 0 else 0)
-        if left > 2.5 + cost and age >= (cost if candidate == 0 else cost / 7):
+        if left > (2.5 if tiers[candidate].is_exact else 7) + cost and age >= (cost if candidate == 0 else cost / 7):
             return candidate
     return None
 
