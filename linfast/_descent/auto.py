@@ -88,7 +88,7 @@ class AutoEpochs:
             self.factor /= 2
         if self.as_matrix:
             decrement = np.vdot(self.best.gradient, self.scaling.steps(1).precondition(self.best.gradient))
-            self.gap = float(decrement / 2 / (self.best.value + self.least_value + 1e-300))
+            self.gap = float(decrement / 2 / ((self.best.value + self.least_value) or 1))
         return self.best.coef, self.best.value
 
     def _learn_rate(self, start: Point, end: Point, reach: float, is_nearly_exact: bool) -> None:
