@@ -40,7 +40,7 @@ def _apply(values: Array, link: Link) -> Array:
 
 def _elementwise(x: ArrayLike, link: Link) -> Array:
     values = np.asarray(x)
-    return _apply(values.T, link).T if np.isfortran(values) else _apply(values, link)[()]
+    return _apply(values.T, link).T if values.flags.fnc else _apply(values, link)[()]
 
 
 def _along(x: ArrayLike, axis: int | None, link: Link) -> Array:

@@ -47,7 +47,7 @@ def as_groups(groups: Any, n_rows: int) -> Array:
     check_length(labels, "groups", n_rows)
     if labels.ndim != 1:
         raise ValueError(f"groups must have one label for each row, but its shape is {labels.shape}.")
-    missing = np.fromiter(map(_is_missing, labels), bool) if labels.dtype.kind == "O" else labels != labels
+    missing = np.fromiter(map(is_missing, labels), bool) if labels.dtype.kind == "O" else labels != labels
     if missing.any():
         raise ValueError(f"groups has a missing label at row {missing.argmax()}.")
     return labels
@@ -93,7 +93,7 @@ def _encode_objects(labels: Array) -> tuple[Array, Array]:
     except TypeError:
         distinct = []
     if not distinct or any(value is None or value != value for value in distinct):
-        row = next((i for i, value in enumerate(values) if _is_missing(value)), None)
+        row = next((i for i, value in enumerate(values) if is_missing(value)), None)
         if row is not None:
             raise ValueError(f"Input y contains a missing label ({values[row]}) at row {row}.")
         kinds = sorted({type(value).__name__ for value in values})
@@ -105,7 +105,7 @@ def _encode_objects(labels: Array) -> tuple[Array, Array]:
     return np.fromiter(distinct, object, len(distinct)), _narrow(codes, len(distinct))
 
 
-def _is_missing(value: object) -> bool:
+def is_missing(value: object) -> bool:
     return value is None or str(value == value) != "True"  # NaN gives False, and pandas' NA gives NA
 
 

@@ -68,9 +68,11 @@ class LogisticModel(ProbabilisticClassifier):
 
     def _record_fit(self, data: Labelled, fit: Fit, **fitted: Any) -> None:
         if fit.separating:
+            named = ", ".join(map(data.rows.label, fit.separating[:10]))
             warnings.warn(
-                f"The classes are separated, wholly or in part, by {', '.join(map(data.rows.label, fit.separating))}"
-                ". No finite estimate exists, and those coefficients only show where the iterations stopped. "
+                f"The classes are separated, wholly or in part, by {named}"
+                + f" and {len(fit.separating) - 10} more" * (len(fit.separating) > 10)
+                + ". No finite estimate exists, and those coefficients only show where the iterations stopped. "
                 "Penalise them with a finite C, or drop the columns.",
                 SeparationWarning,
                 stacklevel=3,

@@ -56,7 +56,9 @@ def check_seed(value: Any) -> None:
 
 
 def seed_from(random_state: Any) -> int:
-    """A seed from a checked `random_state` that is not None."""
+    """A seed from a checked `random_state`; None draws on NumPy's global generator."""
+    if random_state is None:
+        return int.from_bytes(np.random.bytes(8))
     if isinstance(random_state, GENERATORS):
         return int.from_bytes(random_state.bytes(8))
     return int(random_state)

@@ -8,7 +8,7 @@ from sklearn.utils.metaestimators import available_if
 from linfast._base import LinearRegressor, ProbabilisticClassifier
 from linfast._kernels import Loss
 from linfast._labels import encode_labels, require_two_classes
-from linfast._sgd_base import DescentModel
+from linfast._sgd_online import OnlineDescent
 from linfast._training import classification_rows, regression_rows
 from linfast._typing import Array
 
@@ -20,7 +20,7 @@ def _only(y: Any) -> Any:
     return _only(np.array(y)) if type(y) is list and len(y) == 1 else None
 
 
-class SGDRegressor(LinearRegressor, DescentModel):
+class SGDRegressor(LinearRegressor, OnlineDescent):
     """Minimises the weighted mean loss `+ ½ alpha ‖w‖²` by gradient descent. At its defaults it needs no scaler.
 
     Parameters
@@ -160,7 +160,7 @@ def _has_probabilities(model: "SGDClassifier") -> bool:
     return True
 
 
-class SGDClassifier(ProbabilisticClassifier, DescentModel):
+class SGDClassifier(ProbabilisticClassifier, OnlineDescent):
     """Minimises the weighted mean classification loss `+ ½ alpha ‖w‖²` by gradient descent.
 
     `loss` is "log_loss", which is softmax for more than two classes, or "hinge", which sets each class against

@@ -1,14 +1,11 @@
-"""What the two descent estimators share: their parameters' meaning, a fit, and a step of partial_fit."""
+"""What the two descent estimators share: their parameters' meaning, and a fit."""
 
-import copy
 import math
 import warnings
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 
 from linfast import _parameters as parameters
 from linfast._base import LinearModel, split_coef
@@ -16,16 +13,15 @@ from linfast._descent.auto import AutoEpochs
 from linfast._descent.problem import Problem
 from linfast._descent.steps import Path, Stepper, Steps, Walk
 from linfast._descent.stream import Stream
-from linfast._descent.textbook import SCHEDULES, TextbookEpochs, is_sound, refuse_divergence, schedule
+from linfast._descent.textbook import SCHEDULES, TextbookEpochs, schedule
 from linfast._descent.training import Validation, train
 from linfast._frames.schema import Schema
-from linfast._kernels import Loss, kernels
+from linfast._kernels import Loss
 from linfast._memory import require_memory
-from linfast._rows import ArrayRows, Rows
+from linfast._rows import Rows
 from linfast._threads import quiet_blas
-from linfast._training import NEW, SAME
 from linfast._typing import Array
-from linfast._validation import FLOATS, as_reals
+from linfast._validation import as_reals
 
 DEFAULT_ETA0 = 0.01
 
@@ -37,31 +33,15 @@ class Progress(NamedTuple):
     n_steps: int
     n_rows: int
     weight: float
-    target_squares: float
+    largest_square: float  # of a target, which a sound fit's squared residuals stay near
     seed: int
     path: Path | None
-
-
-class Routine(NamedTuple):
-    """What the last partial_fit checked and derived, for the next one to reuse."""
-
-    parameters: tuple
-    shape: tuple[int, int]  # of one row
-    problem: Problem
-    steps: Steps
-
-
-_parameters_of = itemgetter(
-    *("loss", "penalty", "alpha", "l1_ratio", "fit_intercept", "learning_rate", "eta0", "power_t"),
-    *("early_stopping", "average", "batch_size", "store_path"),
-)
 
 
 class DescentModel(LinearModel):
     _losses: dict[str, Loss]
     _why_not_distributed = "it visits the rows in turn. Use Ridge or LogisticRegression, or linfast.Batches."
     _progress: Progress
-    _routine: Routine | None
     loss: str
     penalty: str | None
     alpha: float
@@ -110,11 +90,6 @@ class DescentModel(LinearModel):
         return bool(self.penalty and self.alpha)
 
     @property
-    def _relation(self) -> str:
-        """Of a batch for partial_fit."""
-        return SAME if self.__sklearn_is_fitted__() else NEW
-
-    @property
     def _is_auto(self) -> bool:
         return self.learning_rate == "auto" and self.eta0 is None
 
@@ -129,9 +104,6 @@ class DescentModel(LinearModel):
 
     def _new_walk(self, coef: Array) -> Walk:
         return Walk(coef, average_from=int(self.average) or math.inf)
-
-    def _new_seed(self) -> int:
-        return parameters.seed_from(check_random_state(None) if self.random_state is None else self.random_state)
 
     def _start(self, rows: Rows, n_outputs: int, coef_init: Any, intercept_init: Any) -> Array | None:
         """The starting coefficients, for the unshifted columns, if there are any."""
@@ -155,7 +127,7 @@ class DescentModel(LinearModel):
 
     def _fit(self, rows: Rows, n_outputs: int, start: Array | None, **fitted: Any) -> None:
         require_memory(8 * 12 * rows.width * n_outputs, f"Descent on {rows.width * n_outputs:,} coefficients")
-        problem, seed, validation = self._problem(n_outputs), self._new_seed(), None
+        problem, seed, validation = self._problem(n_outputs), parameters.seed_from(self.random_state), None
         if self.early_stopping:
             rows, held_out = rows.split(self.validation_fraction, seed, by_target="classes_" in fitted)
             validation = Validation(held_out, held_out.total_weight())
@@ -174,102 +146,24 @@ class DescentModel(LinearModel):
             trained = train(epochs, self.max_iter, self.tol, self.n_iter_no_change, validation, bool(self.verbose))
         if self.tol is not None and not trained.converged:
             message = f"Gradient descent was still improving after max_iter={self.max_iter} epochs. Raise max_iter."
+            if len(trained.loss_curve) < self.max_iter:
+                message = f"Gradient descent stalled about {epochs.gap:.0%} above the optimum. Try another batch_size."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
         state: Walk | Stream = epochs.walk if validation is None else self._new_walk(trained.coef)
         if isinstance(epochs, AutoEpochs):
             coef = epochs.rows.shifted(trained.coef)
             state = Stream(epochs.rows.shift, coef, coef, epochs.summed_curvature())
-        progress = Progress(state, epochs.walk.n_steps, rows.n_rows, weight, 0.0, seed, stepper.path)
+        # Only a textbook squared loss can blow up. Its predictions are as large as the targets that it has seen.
+        largest_square = 0.0
+        if problem.loss == Loss.SQUARED and not self._is_auto:
+            spread = rows.target_spread()
+            largest_square = (spread.means**2 + spread.squares / spread.weight).item()
+        progress = Progress(state, epochs.walk.n_steps, rows.n_rows, weight, largest_square, seed, stepper.path)
         if validation is not None:
             fitted["validation_loss_curve_"] = trained.validation_curve
         fitted |= {"loss_curve_": trained.loss_curve, "n_iter_": len(trained.loss_curve)}
         self._record_descent(trained.coef, rows.schema, progress, fitted)
-
-    def _continue(self, rows: ArrayRows, n_outputs: int, **fitted: Any) -> None:
-        """One pass over the rows, from where the last call ended."""
-        if self.early_stopping:
-            raise ValueError("partial_fit makes one pass, so early_stopping must be False.")
-        batch_weight = rows.total_weight()
-        if not batch_weight:
-            return rows.refuse_non_finite()
-        problem, last = self._problem(n_outputs), self._resumed(rows, n_outputs)
-        state, n_rows, weight = last.state, last.n_rows + rows.n_rows, last.weight + batch_weight
-        path = copy.copy(last.path) if self.store_path else None
-        if path is not None:
-            path.points = list(path.points)
-        stepper = Stepper(problem, weight / n_rows, last.seed if self.shuffle else None, path)
-        target_squares = last.target_squares
-        with quiet_blas(rows.width * n_outputs * (rows.n_rows > 1)):
-            if isinstance(state, Stream):
-                rows = rows.with_shift(state.shift)
-                state, n_steps = state.advanced(stepper, rows, last.n_rows, last.n_steps)
-                coef = rows.with_shift(state.shift).unshifted(state.model)
-            else:
-                if problem.loss == Loss.SQUARED:
-                    targets = as_reals(rows.targets, "y").astype(np.float64, copy=False)
-                    target_squares += float(targets @ targets)
-                rows, state, steps = rows.with_shift(None), state.copy(), self._steps(problem)
-                if not is_sound(state, stepper.epoch(rows, state, steps) / rows.n_rows, target_squares / n_rows):
-                    refuse_divergence(stepper, rows, steps, [])
-                coef, n_steps = state.model(), state.n_steps
-        progress = Progress(state, n_steps, n_rows, weight, target_squares, last.seed, path)
-        self._record_descent(coef, rows.schema, progress, fitted | {"n_iter_": 1})
-        if path is None and rows.schema is None:
-            shape = (1, rows.width - rows.intercept)
-            self._routine = Routine(_parameters_of(vars(self)), shape, problem, self._steps(problem))
-
-    def _continue_row(self, X: Any, target: float) -> bool:
-        """`_continue` for one plain row under unchanged parameters. False leaves the call, and any error, to that."""
-        attributes = self.__dict__
-        offsets: Any = 0.0
-        routine = attributes.get("_routine")
-        if routine is None or type(X) is not np.ndarray or X.shape != routine.shape:
-            return False
-        if X.dtype not in FLOATS or routine.parameters != _parameters_of(attributes):
-            return False
-        if attributes.get("class_weight") is not None or attributes.get("epsilon", 0.0) != routine.problem.epsilon:
-            return False
-        problem, steps, intercept = routine.problem, routine.steps, self.fit_intercept
-        state, n_steps, n_rows, weight, target_squares, seed, _ = self._progress
-        n_rows, weight = n_rows + 1, weight + 1
-        try:
-            if isinstance(state, Stream):
-                block = kernels.Block(X, None, intercept, state.shift[1:] if intercept else None, np.array([target]))
-                if (stream := state.after_row(problem, block, n_rows, weight / n_rows)) is None:
-                    return False
-                state, coef, offsets = stream, stream.model, stream.shift @ stream.model
-            else:
-                state, block = state.copy(), kernels.Block(X, None, intercept, None, np.array([target]))
-                target_squares += target * target * (problem.loss == Loss.SQUARED)
-                squared_slope = state.step(problem, steps, block, 0, 1, 1, weight / n_rows)
-                if not (is_sound(state, squared_slope, target_squares / n_rows) and math.isfinite(target)):
-                    return False
-                coef = state.model()
-        except (FloatingPointError, ValueError):
-            return False
-        attributes.update(
-            coef_=coef[intercept:].T.copy() if "classes_" in attributes else coef[intercept:, 0].copy(),
-            intercept_=coef[0] - offsets if intercept else self.intercept_,
-            t_=n_steps + 2.0,
-            _progress=Progress(state, n_steps + 1, n_rows, weight, target_squares, seed, None),
-        )
-        return True
-
-    def _resumed(self, rows: ArrayRows, n_outputs: int) -> Progress:
-        last = vars(self).get("_progress")
-        if last is not None and isinstance(last.state, Stream) == self._is_auto and len(last.state.coef) == rows.width:
-            if last.path is not None or not self.store_path:
-                return last
-            return last._replace(path=Path.starting(self._stacked_coef()[1 - rows.intercept :], last.n_steps))
-        coef = np.zeros((rows.width, n_outputs)) if last is None else self._stacked_coef()[1 - rows.intercept :]
-        path = Path.starting(coef.copy(), 0) if self.store_path else None
-        if not self._is_auto:
-            return Progress(self._new_walk(coef), 0, 0, 0.0, 0.0, self._new_seed(), path)
-        coef = rows.shifted(coef)
-        if last is None and self._losses[self.loss] in (Loss.SQUARED, Loss.HUBER):
-            coef[0] = rows.target_shift
-        return Progress(Stream(rows.shift, coef, coef), 0, 0, 0.0, 0.0, self._new_seed(), path)
 
     def _record_descent(self, coef: Array, schema: Schema | None, progress: Progress, fitted: dict[str, Any]) -> None:
         slopes, intercept = split_coef(coef, self.fit_intercept)
@@ -285,6 +179,5 @@ class DescentModel(LinearModel):
             "intercept_": intercept,
             "t_": progress.n_steps + 1.0,
             "_progress": progress,
-            "_routine": None,
         }
         self._record(slopes.shape[1], schema, **fitted)

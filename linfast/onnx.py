@@ -3,7 +3,7 @@
     import linfast.onnx
     exported = skl2onnx.to_onnx(model, X[:1])
 
-The graph takes one matrix of numbers. It computes in float64 whatever the input's type, as linfast does, since
+The graph takes numbers only. It computes in float64 whatever the input's type, as linfast does, since
 unscaled columns would lose their digits in float32.
 """
 
@@ -17,7 +17,6 @@ from linfast._extras import import_extra
 from linfast._saving.state import ESTIMATORS
 
 skl2onnx = import_extra("skl2onnx", "linfast.onnx")
-_shapes = import_extra("skl2onnx.common.shape_calculator", "linfast.onnx")
 _types = import_extra("skl2onnx.common.data_types", "linfast.onnx")
 _onnx = import_extra("onnx", "linfast.onnx")
 _DOUBLE = _onnx.TensorProto.DOUBLE
@@ -65,10 +64,16 @@ def _terms(graph: _Graph, X: str, basis: Basis) -> str:
 
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
-    model, graph, (given,) = operator.raw_operator, _Graph(scope, container), operator.inputs
+    model, graph = operator.raw_operator, _Graph(scope, container)
     if model._schema is not None and model._schema.categories:
         raise ValueError("A model with categorical columns cannot be exported; put a OneHotEncoder before it instead.")
-    X, coef = graph("Cast", given.full_name, to=_DOUBLE), model._stacked_coef()
+    inputs, names = operator.inputs, list(getattr(model, "feature_names_in_", ()))
+    if sorted(given.raw_name for given in inputs) == sorted(names):  # a frame's columns, in any order
+        inputs = sorted(inputs, key=lambda given: names.index(given.raw_name))
+    X, coef = (
+        graph("Concat", *(graph("Cast", given.full_name, to=_DOUBLE) for given in inputs), axis=1),
+        model._stacked_coef(),
+    )
     if hasattr(model, "_basis"):
         X = _terms(graph, X, model._basis)
     if isinstance(model, LinearClassifier) and coef.shape[1] == 1:
@@ -90,10 +95,16 @@ def _regressor_shapes(operator: Any) -> None:
     operator.outputs[0].type = kind([given.get_first_dimension(), operator.raw_operator._stacked_coef().shape[1]])
 
 
+def _classifier_shapes(operator: Any) -> None:
+    n_rows, classes = operator.inputs[0].get_first_dimension(), operator.raw_operator.classes_
+    is_text = isinstance(classes.tolist()[0], str)
+    operator.outputs[0].type = (_types.StringTensorType if is_text else _types.Int64TensorType)([n_rows])
+    operator.outputs[1].type = _types.FloatTensorType([n_rows, len(classes)])  # the only type that ZipMap takes
+
+
 for _name, _cls in ESTIMATORS.items():
     if issubclass(_cls, LinearClassifier):
         _options = {"zipmap": [True, False, "columns"], "nocl": [True, False], "output_class_labels": [False, True]}
-        _calculator = _shapes.calculate_linear_classifier_output_shapes
-        skl2onnx.update_registered_converter(_cls, f"Linfast{_name}", _calculator, _convert, options=_options)
+        skl2onnx.update_registered_converter(_cls, f"Linfast{_name}", _classifier_shapes, _convert, options=_options)
     else:
         skl2onnx.update_registered_converter(_cls, f"Linfast{_name}", _regressor_shapes, _convert)

@@ -5,7 +5,7 @@ cpdef enum Loss:
     LOGISTIC  # targets are 0 and 1
     SOFTMAX  # a margin for each class; targets are class numbers
     HUBER  # squared within epsilon of the target, linear beyond
-    HINGE  # targets are class numbers; with several margins, each class stands against the rest
+    HINGE  # its corner is rounded over a width of epsilon; with several margins, each class faces the rest
 
 cdef struct LossTerms:
     vec value
@@ -42,9 +42,14 @@ cdef inline LossTerms pointwise_loss(Loss loss, vec margin, vec target, double e
     elif loss == HINGE:
         sign = 1.0 - 2.0 * target
         against = 1.0 + sign * margin
-        terms.value = at_least(against, splat(0))
-        terms.slope = where(less(against, splat(0)), splat(0), sign)
-        terms.curvature = splat(0.5) / (0.5 + against * against)  # a smoothed spike at the corner
+        if epsilon:
+            likelier = at_most(at_least(0.5 + against * (1 / epsilon), splat(0)), splat(1))
+            terms.value = likelier * (against + 0.5 * epsilon * (1.0 - likelier))
+        else:
+            likelier = where(less(against, splat(0)), splat(0), splat(1))
+            terms.value = likelier * against
+        terms.slope = sign * likelier
+        terms.curvature = splat(0.25 * epsilon) / (0.25 * epsilon * epsilon + against * against + 1e-300)
     else:
         # Seen from the wrong class, a confident right answer keeps its tiny loss and slope.
         sign = 1.0 - 2.0 * target

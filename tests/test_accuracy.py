@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
-from linfast import LinearRegression, PolynomialRegression, Ridge, reference
+from linfast import LinearRegression, LogisticRegression, PolynomialRegression, Ridge, reference
 from tests import nist
 from tests.helpers import assert_fit, table, targets_for
 
@@ -90,3 +90,23 @@ def test_factorising_in_blocks(rng, n_repeated):
     y = targets_for(rng, X)
     model = Ridge(0, solver="direct").fit(sp.csr_array(X), y)
     assert_fit(model, reference.ridge(X, y, 0))
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_rounding_in_long_sums_is_not_taken_for_rank(rng, form):
+    X = np.c_[np.eye(3)[rng.integers(3, size=200_000)], rng.normal(size=200_000), np.full(200_000, 1 / 3)]
+    y, weights = targets_for(rng, X), np.full(200_000, 0.1)
+    model = LinearRegression().fit(form(X), y, weights)
+    assert model.rank_ == 3
+    assert_allclose(model.coef_, [*reference.ridge(X[:, :4], y, 0)[0], 0], atol=1e-8)
+    assert LogisticRegression(C=np.inf).fit(form(X), y > y.mean()).n_iter_ < 15
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_rounding_among_correlated_columns_is_not_taken_for_rank(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(22, 100)) + 300 * rng.normal(size=(22, 1))
+    y = X @ rng.normal(size=100)
+    model = LinearRegression().fit(np.tile(X, (12, 1)), np.tile(y, 12))
+    assert model.rank_ == 21
+    assert_fit(model, reference.ridge(X, y, 0), 1e-6)

@@ -182,3 +182,22 @@ def test_partial_fit_and_merge_take_in_new_levels(rng, model):
     updated.merge(clone(model).partial_fit(frame[203:][frame.columns[::-1]], "sales"))
     assert_array_equal(updated.term_names_, model.fit(frame, "sales").term_names_)
     assert_fit(updated, model, 1e-8)
+
+
+def test_frames_as_people_save_and_make_them(rng, tmp_path):
+    frame = shop_frame(rng)[["price", "region", "sales"]]
+    shuffled, model = frame.sample(frac=1, random_state=0), Ridge().fit(frame, "sales")
+    assert_fit(Ridge().fit(pa.table(shuffled), "sales"), model)
+    assert_fit(Ridge().fit(frame.astype({"price": pd.SparseDtype(float)}), "sales"), model)
+    with pytest.raises(ValueError, match="column with no name"):
+        Ridge().fit(pl.read_csv(frame.to_csv().encode()), "sales")
+    with pytest.raises(ValueError, match=r"empty text\) at row 3, column 'region'"):
+        Ridge().fit(frame.assign(region=frame["region"].mask(frame.index == 3, "")), "sales")
+    with pytest.raises(ValueError, match="missing value at row 0, column 'region'"):
+        model.predict({"price": 1, "region": pd.NA})
+    months = pd.period_range("2020-01", periods=3, freq="M").repeat(200).astype("category")
+    binned = frame.assign(price=pd.cut(frame["price"], 3), month=months)
+    linfast.save(model.fit(binned, "sales"), tmp_path / "model")
+    assert_array_equal(linfast.load(tmp_path / "model").predict(binned), model.predict(binned))
+    rare = frame.assign(region=frame["region"].mask(frame.index == 3, "south"))
+    assert linfast.bias_variance(Ridge(), rare, "sales", n_resamples=9, random_state=rng).variance > 0

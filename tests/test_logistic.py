@@ -8,7 +8,7 @@ from sklearn.datasets import load_svmlight_file
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import PolynomialFeatures
 
-from linfast import LogisticRegression, SeparationWarning, reference
+from linfast import LogisticRegression, LogisticRegressionCV, SeparationWarning, reference
 from tests.helpers import LAYOUTS, assert_fit, assert_logistic_optimum, labels_for, table
 
 
@@ -174,3 +174,25 @@ def test_published_microchip_accuracies(microchips, C, n_right):
 def test_libsvm_sets(public_data, name):
     X, y = load_svmlight_file(str(public_data / "libsvm" / name))
     assert_logistic_optimum(LogisticRegression().fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("outlier", [1e5, 1e7, 1e12])
+@pytest.mark.parametrize("C", [1.0, np.inf])
+@pytest.mark.parametrize(("n_rows", "n_columns"), [(500, 3), (6000, 60)])
+def test_an_outlier_neither_masks_its_column_nor_separates(rng, outlier, C, n_rows, n_columns):
+    X = rng.normal(size=(n_rows, n_columns))
+    y = X[:, 0] + rng.logistic(size=n_rows) > 0
+    X[0, 0], y[0] = outlier, True  # at the optimum this row is certain, and counts for nothing
+    assert_fit(LogisticRegression(C=C).fit(X, y), reference.newton(X[1:], y[1:], C), 2e-3)
+    if C == 1:
+        folds = [(np.arange(n_rows - 50), np.arange(n_rows - 50, n_rows))]
+        chosen = LogisticRegressionCV(Cs=[C], cv=folds, refit=False).fit(X, y)
+        assert_fit(chosen, reference.newton(X[1:-50], y[1:-50], C), 2e-3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_skewed_column_does_not_separate(seed):
+    rng = np.random.default_rng(seed)
+    X = np.c_[np.exp(3.5 * rng.normal(size=2000)), rng.normal(size=2000)]
+    y = X.sum(axis=1) - 1 + rng.logistic(size=2000) > 0
+    assert_logistic_optimum(LogisticRegression(C=np.inf).fit(X, y), X, y)

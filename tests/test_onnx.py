@@ -58,3 +58,10 @@ def test_categories_are_refused(rng):
     model = linfast.Ridge().fit(shop_frame(rng)[["price", "region", "sales"]], "sales")
     with pytest.raises(ValueError, match="categorical columns cannot be exported"):
         to_onnx(model, np.zeros((1, 2)))
+
+
+def test_a_frames_columns_are_matched_by_name(rng):
+    frame = shop_frame(rng)
+    model, X = linfast.LogisticRegression().fit(frame[["price", "visits"]], frame["tier"]), frame[["visits", "price"]]
+    session = onnxruntime.InferenceSession(to_onnx(model, X[:1]).SerializeToString())
+    assert_array_equal(session.run(None, {name: X[[name]].to_numpy() for name in X})[0], model.predict(X))

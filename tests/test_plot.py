@@ -11,7 +11,7 @@ from sklearn.metrics import hinge_loss
 
 import linfast
 from linfast import LinearRegression, LogisticRegression, Ridge, SGDClassifier, SGDRegressor, plot
-from tests.helpers import labels_for, table, targets_for
+from tests.helpers import labels_for, shop_frame, table, targets_for
 
 matplotlib.use("Agg")
 EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
@@ -80,3 +80,15 @@ def test_users_text_stays_text(rng):
     for ax in drawn:
         ax.figure.canvas.draw()  # mathtext would fail here
     assert [len(ax.get_legend().get_texts()) for ax in drawn[2:]] == [2, 3]
+
+
+def test_named_targets_and_a_path_from_no_penalty(rng):
+    frame = shop_frame(rng)
+    data, two = frame[["price", "sales"]], frame[["price", "visits", "tier"]]
+    assert plot.fitted_curve(LinearRegression().fit(data, "sales"), data, "sales").get_ylabel() == "sales"
+    assert plot.residuals(Ridge().fit(data, "sales"), data, "sales").has_data()
+    assert plot.decision_boundary(LogisticRegression().fit(two, "tier"), two, "tier").has_data()
+    assert (
+        line(plot.coefficient_path(Ridge(), frame[["region", "sales"]], "sales", [0, 1]), "region=east").get_ydata()[0]
+        == 0
+    )

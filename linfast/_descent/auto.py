@@ -2,17 +2,20 @@
 
 Steps are preconditioned by the loss's curvature. Each epoch starts from the best model so far and ends with the
 average of its iterates. An epoch that does not improve on its start is dropped, and the rate is halved.
+A hinge's corner would stop that, so it is rounded, and less so as the optimum nears.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
+from linfast._descent.problem import Problem
 from linfast._descent.rates import Scaling, affords_matrix
 from linfast._descent.steps import Stepper, Walk
 from linfast._kernels import Curvature, Loss
 from linfast._objective import Point
-from linfast._rows import Rows
+from linfast._rows import Chunk, Rows
 from linfast._typing import Array
 
 EPOCH_REACH = (10, 100)  # what an epoch's rates add up to, by the rows for each column; more would only add noise
@@ -20,6 +23,14 @@ STREAMED_REACH = 3  # a block may lack a column, and then nothing holds that coe
 FEWEST_AVERAGED_STEPS = 8
 SAMPLE_ROWS_PER_COLUMN, LEAST_SAMPLE = 40, 4000
 PLAIN_SHARE = 0.01  # of the plain Gram, which stands in for what a sample misses
+
+
+def first_intercept(problem: Problem, rows: Rows) -> Any:
+    if problem.loss != Loss.HUBER:
+        return rows.target_shift if problem.loss == Loss.SQUARED else 0.0
+    block = next(rows.blocks())
+    # Of fewer rows, the median may itself be an outlier.
+    return np.median(Chunk(block, 0, block.n_rows, 1).take(block.targets)) if block.n_rows > 4 else 0.0
 
 
 class AutoEpochs:
@@ -44,14 +55,22 @@ class AutoEpochs:
             else rows
         )
         coef = np.zeros((rows.width, problem.n_outputs)) if start is None else rows.shifted(start)
-        if start is None and problem.loss in (Loss.SQUARED, Loss.HUBER):
-            coef[0] = rows.target_shift
-        self.best = problem.evaluate(rows, self.weight, coef)
+        if start is None and rows.intercept:
+            coef[0] = first_intercept(problem, self.sample)
+        self.true_problem, stepper.problem = problem, problem.smoothed()
+        self.best = stepper.problem.evaluate(rows, self.weight, coef)
         self.least_value = 1e-12 * self.best.value  # below this the fit is exact, and no share of it matters
-        self.walk = Walk(coef)
+        self.walk, self.kept = Walk(coef), (coef, math.inf)
         self.gap: float | None = None
-        self.factor = 1.0
+        self.factor, self.level = 1.0, 1.0
+        self.averages = not (self.as_matrix and rows.n_blocks > 1)
         self._measure()
+
+    @property
+    def scale(self) -> float:
+        """What a gap is a share of: the objective, less what a robust loss's outliers add to it."""
+        problem, value = self.stepper.problem, self.best.value + self.least_value
+        return (min(value, 3 * problem.epsilon**2 / self.level) if problem.loss == Loss.HUBER else value) or 1.0
 
     def _measure(self) -> None:
         problem, weight = self.stepper.problem, self.stepper.mean_weight * self.sample.n_rows
@@ -61,6 +80,7 @@ class AutoEpochs:
             curvature = curvature if self.as_matrix else curvature[1]
             diagonals = [m.diagonal(0, 1, 2) if self.as_matrix else m for m in (curvature, self.plain)]
             level = np.mean(diagonals[0] / np.maximum(diagonals[1], 1e-300), axis=-1) + 1e-12
+            self.level = float(np.mean(level))
             self.hessian = (
                 curvature + PLAIN_SHARE * level[:, None, None] * self.plain if self.as_matrix else level * self.plain
             )
@@ -74,7 +94,7 @@ class AutoEpochs:
         reach = np.clip(n_rows / self.rows.width / 12, *EPOCH_REACH) if self.rows.n_blocks == 1 else STREAMED_REACH
         rate = min(rate, reach / n_steps) if self.as_matrix else rate
         self.walk = Walk(start.coef.copy(), self.walk.n_steps)
-        if n_steps >= FEWEST_AVERAGED_STEPS and not (self.as_matrix and self.rows.n_blocks > 1):
+        if n_steps >= FEWEST_AVERAGED_STEPS and self.averages:
             # Near the optimum the whole epoch is averaged, since then every row's noise counts exactly once.
             self.walk.average_from = self.walk.n_steps + 1 + (0 if self.gap and self.gap < 0.05 else n_steps // 2)
         self.stepper.epoch(self.rows, self.walk, self.scaling.steps(self.factor * rate), start.gradient)
@@ -82,14 +102,30 @@ class AutoEpochs:
         if point.value < start.value:
             self.best = point
             self._learn_rate(start, point, rate * n_steps, n_steps < FEWEST_AVERAGED_STEPS)
-            if problem.loss != Loss.SQUARED and point.value < 0.98 * self.measured_at:
+            if problem.loss != Loss.SQUARED and point.value < self.measured_at - 0.02 * self.scale:
                 self._measure()
         else:
             self.factor /= 2
+            # An average leans towards the first rows, which misleads if those are sorted and never shuffled.
+            self.averages = self.averages and self.stepper.seed is not None
         if self.as_matrix:
             decrement = np.vdot(self.best.gradient, self.scaling.steps(1).precondition(self.best.gradient))
-            self.gap = float(decrement / 2 / ((self.best.value + self.least_value) or 1))
-        return self.best.coef, self.best.value
+            self.gap = float(decrement / 2 / self.scale)
+        return self._sharpened(start) if problem.loss == Loss.HINGE else (self.best.coef, self.best.value)
+
+    def _sharpened(self, start: Point) -> tuple[Array, float]:
+        """The best model by the true hinge. Narrows the rounding once that costs more than descent still gains."""
+        coef, problem = self.best.coef, self.stepper.problem
+        value = self.true_problem.evaluate(self.rows, self.weight, coef, value_only=True).value
+        self.kept = min(self.kept, (coef, value), key=lambda pair: pair[1])
+        rounding = (self.best.value - value) / self.scale
+        remaining = 10 * (start.value - self.best.value) / self.scale if self.gap is None else self.gap
+        self.gap = None if self.gap is None else self.gap + rounding / 2
+        if remaining < rounding / 2 and problem.epsilon > 1e-4:
+            self.stepper.problem = problem._replace(epsilon=problem.epsilon / 2.5)
+            self.best = self.stepper.problem.evaluate(self.rows, self.weight, coef)
+            self._measure()
+        return self.kept
 
     def _learn_rate(self, start: Point, end: Point, reach: float, is_nearly_exact: bool) -> None:
         """Barzilai and Borwein's rate after a nearly exact step; else a larger one if the epoch fell far short."""

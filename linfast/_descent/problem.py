@@ -47,6 +47,10 @@ class Problem(NamedTuple):
         found = rows.sweep(coef, self.loss, self.n_outputs, kind, epsilon=self.epsilon).curvature
         return found if as_matrix else found.mean(axis=2)
 
+    def smoothed(self) -> "Problem":
+        """With a hinge's corner rounded widely, so that it has a curvature."""
+        return self._replace(epsilon=1.4) if self.loss == Loss.HINGE else self
+
     def balanced(self, coef: Array) -> Array:
         """Softmax sees only differences between classes, and the penalty is least where they sum to zero."""
         return coef - coef.mean(axis=1, keepdims=True) if self.loss == Loss.SOFTMAX else coef

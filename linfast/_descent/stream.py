@@ -47,7 +47,7 @@ class Stream:
         problem = stepper.problem
         as_matrix = affords_matrix(problem, rows) if self.curvature is None else self.curvature.ndim == 3
         rows = rows if rows.shift is self.shift else rows.with_shift(self.shift)
-        curvature = problem.curvature(rows, self.model, as_matrix)
+        curvature = problem.smoothed().curvature(rows, self.model, as_matrix)
         self.curvature = curvature if self.curvature is None else self.curvature + curvature
         if self.scaling is None or n_seen >= self.rescale_at or rows.n_rows >= SHORTEST_SEGMENT:
             rows = self._recentred(rows)
@@ -88,7 +88,9 @@ class Stream:
         if scaling is None or scaling.matrix is None or self.curvature is None or n_seen >= self.rescale_at:
             return None
         loss, n_outputs, epsilon, alpha, _ = problem
-        curvature = kernels.sweep(block, 0, 1, 1, self.model, loss, n_outputs, GRAM, False, -1, epsilon, True)[2]
+        curvature = kernels.sweep(
+            block, 0, 1, 1, self.model, loss, n_outputs, GRAM, False, -1, problem.smoothed().epsilon, True
+        )[2]
         coef, rate = self.coef.copy(), _rate(scaling, 1, n_seen)
         kernels.descend(
             block, 0, 1, 1, coef, None, loss, epsilon, alpha, 1 / mean_weight, rate, 0, 1, *scaling[:2], None

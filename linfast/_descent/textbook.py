@@ -38,11 +38,12 @@ def refuse_divergence(stepper: Stepper, rows: Rows, steps: Steps, loss_curve: li
 
 class TextbookEpochs:
     gap = None  # unknown
+    scale = math.inf  # of the objective, where outliers inflate that
 
     def __init__(self, stepper: Stepper, rows: Rows, walk: Walk, steps: Steps, is_adaptive: bool) -> None:
         self.stepper, self.rows, self.walk = stepper, rows, walk
         self.steps = self.first_steps = steps
-        self.is_adaptive = is_adaptive
+        self.is_adaptive, self.true_problem = is_adaptive, stepper.problem
         problem, self.weight = stepper.problem, stepper.mean_weight * rows.n_rows
         self.is_full_batch = problem.steps_in(rows.n_rows) == 1
         self.gradient: Array | None = None
@@ -90,8 +91,6 @@ class TextbookEpochs:
         refuse_divergence(self.stepper, self.rows, self.first_steps, self.values)
 
 
-def is_sound(walk: Walk, mean_squared_slope: float, mean_squared_target: float) -> bool:
+def is_sound(walk: Walk, mean_squared_slope: float, largest_square: float) -> bool:
     """Whether a pass of partial_fit kept its residuals within reach of the targets' size, where that is known."""
-    return mean_squared_slope <= (1e4 * mean_squared_target or math.inf) and math.isfinite(
-        np.vdot(walk.coef, walk.coef)
-    )
+    return mean_squared_slope <= (1e4 * largest_square or math.inf) and math.isfinite(np.vdot(walk.coef, walk.coef))

@@ -30,10 +30,10 @@ def train(
     validation: Validation | None,
     verbose: bool,
 ) -> Trained:
-    unpenalised = epochs.stepper.problem._replace(alpha=0.0)
+    unpenalised = epochs.true_problem._replace(alpha=0.0)
     losses: list[float] = []
     validation_losses: list[float] = []
-    least, n_stalled, converged = math.inf, 0, False
+    least, n_stalled, converged, has_ended = math.inf, 0, False, False
     for _ in progress_bar(range(max_iter), "epoch", verbose):
         coef, watched = epochs.run()
         coef = epochs.rows.unshifted(coef)
@@ -47,12 +47,15 @@ def train(
         if tol is not None:
             knows_gap = epochs.gap is not None and validation is None
             # While a gap is known to remain, only a longer and flatter stall ends the search.
-            n_stalled = 0 if watched < least * (1 - (tol / 30 if knows_gap else tol)) else n_stalled + 1
-            if n_stalled >= patience * (2 if knows_gap else 1):
-                n_stalled, converged = 0, not epochs.slow_down()
-            converged = converged or (epochs.gap is not None and epochs.gap <= tol)
+            gain = (tol / 30 if knows_gap else tol) * min(least, epochs.scale)
+            n_stalled = 0 if least == math.inf or watched < least - gain else n_stalled + 1
+            if n_stalled >= patience * (4 if knows_gap else 1):
+                n_stalled, has_ended = 0, not epochs.slow_down()
+                converged = has_ended and not (knows_gap and (epochs.gap or 0) > max(0.01, tol))
+            if epochs.gap is not None and epochs.gap <= tol:
+                converged = has_ended = True
         least = min(least, watched)
-        if converged:
+        if has_ended:
             break
     epochs.check(kept_value, converged)
     return Trained(kept, losses, validation_losses, converged)

@@ -30,7 +30,11 @@ class Batch(NamedTuple):
         require_columns(frame.columns, named)
         y = np.column_stack([values_of(frame.get_column(name)) for name in y]) if are_names else y
         y, weights, groups = (frame.get_column(v) if isinstance(v, str) else v for v in (y, weights, groups))
-        return cls(frame, y, weights, groups, tuple(name for name in frame.columns if name not in named))
+        if "" in frame.columns:
+            raise ValueError("X has a column with no name, as saved row numbers do. Drop it, or give it a name.")
+        # pandas stores its index in Arrow and Parquet as columns, which the user never saw as such.
+        names = (name for name in frame.columns if name not in named and not name.startswith("__index_level_"))
+        return cls(frame, y, weights, groups, tuple(names))
 
     @property
     def n_rows(self) -> int:

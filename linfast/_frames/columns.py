@@ -97,8 +97,7 @@ def numbers(series: nw.Series) -> Array:
         is_plain = isinstance(native.dtype, np.dtype)
         values = native.to_numpy() if is_plain else native.to_numpy(np.float64, na_value=np.nan)
     else:
-        is_plain = (series.dtype.is_float() or series.dtype.is_integer()) and not series.null_count()
-        values = (series if is_plain else series.cast(nw.Float64)).to_numpy()
+        values = (series if series.dtype.is_float() else series.cast(nw.Float64)).to_numpy()
     return np.require(values, values.dtype if values.dtype == np.float32 else np.float64, ["C", "A"])
 
 
@@ -130,7 +129,7 @@ def read_columns(frame: nw.DataFrame, names: tuple[str, ...]) -> Columns:
             found.append(np.require(values, None, ["C", "A"]))
             continue
         series = frame.get_column(name)
-        if is_number(dtype):
+        if is_number(dtype) or hasattr(series.to_native(), "sparse"):
             found.append(numbers(series))
             continue
         if series.null_count():
@@ -140,6 +139,9 @@ def read_columns(frame: nw.DataFrame, names: tuple[str, ...]) -> Columns:
         ):
             raise ValueError(f"Column {name!r} has the type {dtype}. Convert it to numbers or to categories.")
         column = coded(series)
+        if "" in column.levels:  # how pyarrow reads an empty field of a CSV file
+            row = np.argmax(column.codes == column.levels.index(""))
+            raise ValueError(f"Input X has a missing value (empty text) at row {row}, column {name!r}.")
         if dtype == nw.Object and all(isinstance(level, Real | Decimal | np.bool_) for level in column.levels):
             found.append(np.array(column.levels, np.float64)[column.codes])
         else:

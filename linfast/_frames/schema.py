@@ -11,6 +11,7 @@ import scipy.sparse as sp
 
 from linfast._frames.columns import Columns, require_columns
 from linfast._frames.table import Table, csr_of
+from linfast._labels import is_missing
 from linfast._typing import Array, Matrix
 from linfast._validation import as_features
 
@@ -187,7 +188,7 @@ class Schema:
                 _refuse_value(row, self.numeric)
             encoded[0, : len(values)] = values
             for category, start in self.laid_out:
-                if (level := row[category.name]) is None or level != level:
+                if type(level := row[category.name]) is not str and is_missing(level):
                     raise ValueError(f"Input X has a missing value at row 0, column {category.name!r}.")
                 if (position := category.position_of(level, handle_unknown)) >= 0:
                     encoded[0, len(values) + start + position] = 1

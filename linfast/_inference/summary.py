@@ -11,7 +11,8 @@ from linfast import _parameters as parameters
 from linfast._extras import import_extra
 from linfast._inference import covariance, table
 from linfast._inference.likelihoods import Likelihood
-from linfast._rows.base import Chunk, Rows
+from linfast._rows.base import Rows
+from linfast._rows.chunk import Chunk
 from linfast._typing import Array
 
 

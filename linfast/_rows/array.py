@@ -8,7 +8,8 @@ import numpy as np
 from linfast._frames.table import Table, as_array, plain
 from linfast._kernels import Link, kernels
 from linfast._labels import weigh_classes
-from linfast._rows.base import ROWS_AT_ONCE, Chunk, Result, Rows, add, linked_width
+from linfast._rows.base import ROWS_AT_ONCE, Result, Rows, add
+from linfast._rows.chunk import Chunk, linked_width
 from linfast._threads import threads_for
 from linfast._typing import Array, Matrix
 from linfast._validation import column_label, refuse_non_finite

@@ -9,7 +9,8 @@ import numpy as np
 
 from linfast._frames.table import concatenate
 from linfast._rows.array import ArrayRows
-from linfast._rows.base import Chunk, Result, Rows, add
+from linfast._rows.base import Result, Rows, add
+from linfast._rows.chunk import Chunk
 from linfast._sources.streams import Stream
 from linfast._typing import Array
 

@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from linfast._basis import Basis
 from linfast._frames.table import Table
 from linfast._rows.array import ArrayRows
-from linfast._rows.base import Chunk
+from linfast._rows.chunk import Chunk
 from linfast._typing import Array, Matrix
 
 

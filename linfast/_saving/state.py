@@ -40,8 +40,11 @@ def describe(model: Any) -> tuple[dict[str, Any], list[bytes]]:
             try:
                 found[name] = writer.encode(value)
             except TypeError as error:
-                remedy = f" If it is no longer needed, call set_params({name}=None) first." * (not name.endswith("_"))
-                raise TypeError(f"{name} holds a {error}, which cannot be saved without pickle.{remedy}") from None
+                remedy = f" If it is no longer needed, call set_params({name}=None) first." * (
+                    name in model.get_params()
+                )
+                holder = "A categorical column" if name == "_schema" else name
+                raise TypeError(f"{holder} holds a {error}, which cannot be saved without pickle.{remedy}") from None
         return found
 
     parameters = encoded(model.get_params(deep=False))

@@ -16,6 +16,7 @@ from linfast._basis import Basis
 from linfast._descent.rates import Scaling
 from linfast._descent.steps import Path, Walk
 from linfast._descent.stream import Stream
+from linfast._extras import import_extra
 from linfast._frames.schema import Category, Schema
 from linfast._root import Root
 from linfast._sgd_base import Progress
@@ -99,12 +100,16 @@ class Writer:
                 kind.__name__,
                 self.encode({n: settings[n] for n in inspect.signature(kind).parameters}),
             ]
+        if kind.__module__.startswith("pandas") and kind.__name__ == "Interval":
+            return "interval", self.encode([value.left, value.right, value.closed])
+        if kind.__module__.startswith("pandas") and kind.__name__ == "Period":
+            return "period", [value.ordinal, value.freqstr]
         if hasattr(value, "to_numpy"):
             return self._tagged(value.to_numpy())
         raise TypeError(kind.__name__)
 
     def _array(self, array: np.ndarray) -> tuple[str, Any]:
-        dtype, order = array.dtype.newbyteorder("<"), "F" if np.isfortran(array) else "C"
+        dtype, order = array.dtype.newbyteorder("<"), "F" if array.flags.fnc else "C"
         if not DTYPE.fullmatch(dtype.str):
             raise TypeError(f"an array of {array.dtype}")
         self.data.append(array.astype(dtype, copy=False).tobytes(order))  # type: ignore[arg-type]
@@ -148,6 +153,12 @@ class Reader:
 
     def _as_objects(self, items: list) -> np.ndarray:
         return np.fromiter(items, object, len(items))
+
+    def _as_interval(self, parts: list) -> Any:
+        return import_extra("pandas", "A model with intervals for levels").Interval(*parts)
+
+    def _as_period(self, parts: list) -> Any:
+        return import_extra("pandas", "A model with periods for levels").Period(ordinal=parts[0], freq=parts[1])
 
     def _as_csr(self, parts: list) -> Any:
         return as_features(sp.csr_array(tuple(parts[:3]), shape=tuple(parts[3])))

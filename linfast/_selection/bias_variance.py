@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
-from sklearn.utils import _safe_indexing, check_random_state
+from sklearn.base import is_classifier
+from sklearn.utils import _safe_indexing
 
 from linfast import _parameters as parameters
 from linfast._moments import Moments
 from linfast._progress import progress_bar
 from linfast._root import Root
-from linfast._selection.parts import take_apart, target_of
+from linfast._selection.parts import for_subsets, take_apart, target_of
 from linfast._solvers.direct import gram_times
 from linfast._solvers.factor import factorise, least_norm
 from linfast._typing import Array
@@ -84,6 +84,7 @@ def bias_variance(
     `param_name` and `param_range` repeat this for each value of a parameter, on the same draws.
     """
     parameters.check_choice("method", method, ("auto", "resample"))
+    parameters.check_seed(random_state)
     parameters.check_count("n_resamples", n_resamples, 2)
     if is_classifier(estimator):
         raise ValueError("Only a regressor's squared error splits into bias², variance and noise.")
@@ -97,9 +98,11 @@ def bias_variance(
     X_test, y_test = (X_test, y_test) if y_test is None else target_of(X_test, y_test)[:2]
     values = None if param_range is None else list(param_range)
     models = (
-        [clone(estimator).set_params(**{str(param_name): value}) for value in values] if values else [clone(estimator)]
+        [for_subsets(estimator).set_params(**{str(param_name): value}) for value in values]
+        if values
+        else [for_subsets(estimator)]
     )
-    seed, points = parameters.seed_from(check_random_state(random_state)), X if X_test is None else X_test
+    seed, points = parameters.seed_from(random_state), X if X_test is None else X_test
     targets = _values(y if truth is None else truth(X), "y" if truth is None else "truth(X)", X)
     expected = targets if X_test is None else _values(y_test if truth is None else truth(X_test), "y_test", X_test)
     if noise_std is not None:

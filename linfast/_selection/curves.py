@@ -19,7 +19,7 @@ from linfast._rows import Rows
 from linfast._selection import scores
 from linfast._selection.folds import folds_of, split_indices
 from linfast._selection.logistic_path import logistic_path
-from linfast._selection.parts import Parts, take_apart, target_of
+from linfast._selection.parts import Parts, for_subsets, take_apart, target_of
 from linfast._selection.ridge_path import ridge_path
 from linfast._solvers.logistic import solve_logistic
 from linfast._threads import quiet_blas
@@ -54,7 +54,7 @@ def learning_curve(
     As scikit-learn's function, with two differences. If rows are so sorted that a training set would lack the
     classes needed for a score, each class is dealt evenly through the training order. `verbose` shows a bar.
     """
-    X, y, groups, params = target_of(X, y, groups, params)
+    estimator, (X, y, groups, params) = for_subsets(estimator), target_of(X, y, groups, params)
     splits = split_indices(cv, X, y, groups, is_classifier(estimator))
     sizes = _absolute_sizes(train_sizes, len(splits[0][0]))
     if shuffle:
@@ -107,7 +107,7 @@ def validation_curve(
 
     As scikit-learn's function, except that `verbose` shows a bar.
     """
-    X, y, groups, params = target_of(X, y, groups, params)
+    estimator, (X, y, groups, params) = for_subsets(estimator), target_of(X, y, groups, params)
     splits = split_indices(cv, X, y, groups, is_classifier(estimator))
     values = np.asarray(param_range) if param_name in ("alpha", "C") and param_name in vars(estimator) else None
     may_share = values is not None and values.ndim == 1 and values.dtype.kind in "if" and (values > 0).all()

@@ -17,7 +17,7 @@ from linfast._selection.folds import Folds
 from linfast._solvers.lbfgs import Directions
 from linfast._solvers.logistic import Settings, goal_for, solve_logistic
 from linfast._solvers.preconditioners import Tier, available_tiers, build
-from linfast._solvers.quasi_newton import STALE_SAFETY
+from linfast._solvers.quasi_newton import STALE_SAFETY, SWIFT
 from linfast._typing import Array
 
 MOST_HESSIAN_COST = 25  # iterations; beyond it each fold follows its own path from warm starts
@@ -117,7 +117,8 @@ def _solve_together(
         for k in active:
             point, step = walks[k].point, walks[k].next_step()
             decrement, n_iter[k] = -float(np.vdot(point.gradient, step)), n_iter[k] + 1
-            if STALE_SAFETY * decrement <= goal(point.value):
+            is_near = STALE_SAFETY * decrement <= goal(point.value)
+            if is_near and decrement < SWIFT * decrements[k] and n_iter[k] > 1:
                 coefs[k] = point.coef + step
                 unfinished.remove(k)
             elif decrement < decrements[k] / 4:

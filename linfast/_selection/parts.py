@@ -3,7 +3,9 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import clone
 
+from linfast._base import LinearModel
 from linfast._frames.batch import Batch, values_of
 from linfast._least_squares import LinearRegression, Ridge, RidgeClassifier
 from linfast._logistic import LogisticRegression
@@ -63,3 +65,8 @@ def target_of(X: Any, y: Any, groups: Any = None, params: dict | None = None) ->
     batch = Batch.of(X, y, weights, groups)
     X, y, weights = batch.native()
     return X, y, values_of(batch.groups), params if weights is None else {**(params or {}), "sample_weight": weights}
+
+
+def for_subsets(model: Any) -> Any:
+    """A copy to fit on some of the rows, which may lack a rare level that the others have."""
+    return clone(model).set_params(handle_unknown="ignore") if isinstance(model, LinearModel) else clone(model)

@@ -103,7 +103,10 @@ def row_space(rows: ArrayRows, penalty: Penalty) -> RowSpace:
     with blas_for_factorising(int((X.size * len(X)) ** (1 / 3)), rows.n_jobs):
         _, singular, right = interruptibly(np.linalg.svd, roots * X / units, full_matrices=False)
         floors = np.sqrt(right**2 @ noise**2) + 4 * EPS * singular[0]
-        space = right[singular > floors].T * (lengths * stretch)[:, None]
+        space = (
+            right[(singular > floors) & (np.arange(len(floors)) < rows.n_rows - rows.intercept)].T
+            * (lengths * stretch)[:, None]
+        )
         # Householder QR keeps small rows accurate when the rows are sorted and the columns pivoted.
         order = np.argsort(-lengths * stretch)
         space[order] = interruptibly(qr, space[order], mode="economic", pivoting=True)[0]

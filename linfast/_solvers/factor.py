@@ -40,10 +40,15 @@ class Factor(NamedTuple):
         return self.basis @ (self.basis.T @ gradient)
 
 
+def _sum_rounding(rows: Rows) -> float:
+    """Of a sum over the rows. Equal terms round alike, so it grows with their number: of sparse values, or of tiles."""
+    return EPS * (16 + rows.n_rows / (8 if rows.n_stored else 2048))
+
+
 def rounding_noise(rows: Rows, gram: Any, precision: float) -> Array:
     """For each column, the length of the error that storing it and multiplying by it may have left."""
     lengths = np.sqrt(gram.diagonal())
-    return 2 * precision * (lengths + abs(rows.shift) * lengths[0]) + 16 * EPS * lengths
+    return 2 * precision * (lengths + abs(rows.shift) * lengths[0]) + _sum_rounding(rows) * lengths
 
 
 def cholesky(rows: Rows, gram: Array, penalty: Penalty) -> tuple[Array, float]:
@@ -74,7 +79,7 @@ def factorise(
         lengths, own_noise = np.sqrt(gram.diagonal() + penalty.diagonal), noise[: len(gram.head)]
 
         def factorise_head(head: Array, squares: Array, times: Callable[[Array], Array]) -> Factor:
-            return _by_rounds(head, squares, times, resolution, own_noise)
+            return _by_rounds(head, squares, times, resolution, own_noise, _sum_rounding(rows))
 
         return factorise_arrow(gram, penalty, times, factorise_head, lambda null: _without_dust(null, lengths, noise))
     if inflation * resolution < 1 and (noise @ abs(basis)).max() < 1:
@@ -82,11 +87,13 @@ def factorise(
     del basis
     hessian = gram + penalty.matrix()
     with blas_for_factorising(len(gram), rows.n_jobs):
-        return _by_rounds(hessian, hessian.diagonal(), lambda v: times(v) + penalty.times(v), resolution, noise)
+        return _by_rounds(
+            hessian, hessian.diagonal(), lambda v: times(v) + penalty.times(v), resolution, noise, _sum_rounding(rows)
+        )
 
 
 def _by_rounds(
-    hessian: Array, squares: Array, times: Callable[[Array], Array], resolution: float, noise: Array
+    hessian: Array, squares: Array, times: Callable[[Array], Array], resolution: float, noise: Array, rounding: float
 ) -> Factor:
     """`squares` is the diagonal that the Hessian's rounding is relative to."""
     width = len(hessian)
@@ -94,9 +101,10 @@ def _by_rounds(
     # Each pending direction is one of the original columns, less parts of the accepted directions.
     columns, pending = np.arange(width), np.eye(width)
     inner, lengths, floors = hessian, np.sqrt(squares), noise**2
+    doubts = floors
     for _ in range(MOST_ROUNDS):
         # Stretching a direction's scale by its noise defers it until the cleaner ones have had their turn.
-        scales = np.sqrt(np.maximum(squares, floors / resolution))
+        scales = np.sqrt(np.maximum(squares, doubts / resolution))
         is_null = inner.diagonal() <= floors
         nulls.append(pending[:, is_null])
         live = np.flatnonzero(~is_null)
@@ -116,7 +124,10 @@ def _by_rounds(
         inner = np.where(squares[:, None] >= squares, inner, inner.T) - overlap.T @ overlap
         pending = pending - basis @ overlap
         root[:, columns] += overlap
-        floors = ((noise[:, None] * pending) ** 2).sum(axis=0)
+        # A measurement is uncertain by the rounding of the direction's terms, times the direction's own length.
+        blur = 2 * rounding * (lengths @ abs(pending))
+        floors = np.maximum(((noise[:, None] * pending) ** 2).sum(axis=0), blur**2)
+        doubts = np.maximum(floors, blur * np.sqrt(squares))
     null = np.concatenate([*nulls, pending], axis=1)
     inflation = float(((lengths[:, None] * basis) ** 2).sum(axis=1).max(initial=1))
     return Factor(basis, inflation, _without_dust(null, lengths, noise) if null.size else None, root)

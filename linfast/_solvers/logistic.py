@@ -16,11 +16,12 @@ from linfast._solvers.factor import least_norm
 from linfast._solvers.preconditioners import Balanced, ClassBlocks, SoftmaxHessian, block_factor
 from linfast._solvers.quasi_newton import Outcome, minimise
 from linfast._solvers.report import Convergence
-from linfast._solvers.separation import LARGE_MOVE, margin_changes, separating_columns
+from linfast._solvers.separation import columns_in, is_still_moving, separates
 from linfast._threads import quiet_blas
 from linfast._typing import Array
 
 VECTORS = 32  # copies of the coefficients that the solver holds at once
+MOST_ROUNDS = 4  # of about nine units of margin each, enough to unmask a column under an outlier of 1e18
 SAMPLE_SHARE = 1 / 24
 SAMPLE_ROWS_PER_COLUMN = 100
 LEAST_CYCLES_TO_SAMPLE = 1e6
@@ -58,10 +59,11 @@ def solve_logistic(objective: Objective, totals: Array, start: Array | None, set
         objective = Objective(rows.eliminating(), objective.n_classes, penalty)
     require_memory(8 * VECTORS * rows.width * objective.n_outputs, f"Fitting {objective.n_classes:,} classes")
     coef = _start(objective, totals, seed) if start is None else _balanced(rows.shifted(start))
-    outcome = minimise(objective, coef, goal_for(objective, totals, tol), max_iter, seed, exact=exact, verbose=verbose)
-    coef, separating = outcome.point.coef + outcome.step * outcome.converged, []
+    goal = goal_for(objective, totals, tol)
+    outcome = minimise(objective, coef, goal, max_iter, seed, exact=exact, verbose=verbose)
+    outcome, separating = _look_further(objective, outcome, goal, settings)
+    coef = outcome.point.coef + outcome.step * outcome.converged
     if not penalty.covers(rows.intercept):
-        separating = _check_separation(objective, outcome, seed)
         coef = least_norm(coef, _null_directions(objective, outcome), rows.intercept)
     solver = "newton" if outcome.tier.is_exact else "lbfgs"
     gap = outcome.decrement / 2 / max(outcome.point.value, 1e-300)
@@ -101,12 +103,29 @@ def _fit_sample(n_classes: int, row_penalty: Penalty, coef: Array, noise: float,
     return outcome.point.coef + outcome.step * outcome.converged
 
 
-def _check_separation(objective: Objective, outcome: Outcome, seed: int) -> list[int]:
-    if outcome.converged and max(map(abs, margin_changes(objective.rows, outcome.step))) < LARGE_MOVE:
-        return []
-    # Newton's steps turn towards the separating direction; a few more leave nothing else in them.
-    further = minimise(objective, outcome.point.coef, lambda value: outcome.decrement / 20, 10, seed, exact=True)
-    return separating_columns(objective, further.point.coef, further.step)
+def _look_further(
+    objective: Objective, outcome: Outcome, goal: Callable[[float], float], settings: Settings
+) -> tuple[Outcome, list[int]]:
+    """Go on while some rows keep moving; see separation.py. Returns the outcome, and any separating columns."""
+    rows, penalty, latest = objective.rows, objective.penalty, outcome
+
+    def is_free(direction: Array) -> bool:
+        return not penalty.covers(rows.intercept) and bool(np.vdot(direction, penalty.times(direction)) < 1e-6)
+
+    if is_free(outcome.point.coef) and not outcome.is_swift and separates(rows, outcome.point.coef, 0):
+        return outcome, columns_in(rows, outcome.point.coef)
+    suspect, n_iter = None, outcome.n_iter
+    for _ in range(MOST_ROUNDS):
+        if latest.is_swift or not (latest.converged and is_still_moving(rows, latest.point.coef, latest.step)):
+            break
+        tighter = partial(min, latest.decrement / 1e4)
+        latest = minimise(objective, latest.point.coef, tighter, min(100, settings.max_iter), settings.seed, exact=True)
+        n_iter += latest.n_iter
+        if latest.point.value < outcome.point.value - 10 * goal(outcome.point.value):
+            outcome, suspect = latest._replace(converged=latest.decrement <= goal(latest.point.value)), None
+        elif suspect is None and is_free(latest.step) and separates(rows, latest.step, 1e-3):
+            suspect = latest.step
+    return outcome._replace(n_iter=n_iter), [] if suspect is None else columns_in(rows, suspect)
 
 
 def _null_directions(objective: Objective, outcome: Outcome) -> Array | None:

@@ -11,7 +11,8 @@ from linfast._kernels import Curvature, Link, Loss
 from linfast._memory import fits_in_memory
 from linfast._objective import Objective, Point
 from linfast._penalty import Penalty
-from linfast._rows.base import ROWS_AT_ONCE, Chunk
+from linfast._rows.base import ROWS_AT_ONCE
+from linfast._rows.chunk import Chunk
 from linfast._solvers.diagonal import Diagonal
 from linfast._solvers.factor import EPS, RESOLUTION, Factor, cholesky, factorise, rounding_noise
 from linfast._typing import Array

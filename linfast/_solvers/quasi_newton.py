@@ -22,6 +22,7 @@ from linfast._typing import Array
 
 VALUE_NOISE = 1e-13  # relative changes of the objective below this may be rounding
 FRESH_SAFETY, STALE_SAFETY = 2, 6  # for a Hessian measured at this point, or at an earlier one
+SWIFT = 0.02
 MOST_BACKTRACKS = 60
 
 
@@ -33,6 +34,7 @@ class Outcome(NamedTuple):
     n_iter: int
     tier: Tier
     preconditioner: Preconditioner
+    is_swift: bool = False  # the last step gained more than it could have with some row still moving
 
 
 class _Progress(NamedTuple):
@@ -111,7 +113,7 @@ def minimise(
     is_flat = objective.n_outputs > 1 and not start[objective.rows.intercept :].any()
     level = len(tiers) - 1 if exact else _first_tier(tiers, objective.n_outputs if is_flat else 1)
     point = objective.evaluate(start, *tiers[level].request())
-    renew, length, best, n_stalled = True, 1.0, math.inf, 0
+    renew, length, best, previous, n_stalled = True, 1.0, math.inf, 0.0, 0
     for n_iter in range(1, max_iter + 1):
         if renew:
             while (preconditioner := build(objective, tiers[level], point, seed + n_iter)) is None:
@@ -133,7 +135,9 @@ def minimise(
         best = min(best, estimate)
         converged = decrement <= allowed or n_stalled >= (3 if tiers[level].is_exact else 30)
         if converged or length == 0:
-            return Outcome(point, step, decrement, converged, n_iter, tiers[level], directions.preconditioner)
+            is_swift = estimate < SWIFT * previous
+            return Outcome(point, step, decrement, converged, n_iter, tiers[level], directions.preconditioner, is_swift)
+        previous = estimate
 
         chosen = _next_tier(
             tiers, level, progress, point.value, allowed * estimate / decrement, struggled=length < 0.3 and n_iter > 2

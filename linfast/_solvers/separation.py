@@ -1,48 +1,58 @@
-"""Find columns along which an unpenalised likelihood rises for ever."""
+"""Rows that a converged-looking fit is still moving: because they are separated, or because they mask a column.
+
+A row with a huge value can hold nearly all of its column's curvature. Newton's steps then move that row's margin by
+about 1 each, with a tiny decrement, just as under separation. Only further steps tell the two apart.
+"""
 
 import numpy as np
 
-from linfast._kernels import Curvature, Loss
-from linfast._objective import Objective
+from linfast._kernels import Curvature, Link, Loss
 from linfast._rows import Chunk, Rows
 from linfast._rows.base import ROWS_AT_ONCE
 from linfast._typing import Array
 
-LARGE_MOVE = 0.05  # a converged fit's last step moves no margin this far
+LARGE_MOVE = 0.1  # of a margin
 
 
-def margin_changes(rows: Rows, step: Array) -> tuple[float, float]:
-    """The least and the most that the step raises a row's own class above another class."""
-
-    def extremes(chunk: Chunk) -> tuple[float, float]:
-        margins, codes = chunk.predict(step), chunk.take(chunk.rows.targets)
-        if step.shape[1] == 1:
-            changes = margins[:, 0] * (2.0 * codes - 1)
-        else:
-            changes = margins[np.arange(len(codes)), codes][:, None] - margins
-        if chunk.rows.weights is not None:
-            changes = changes[chunk.take(chunk.rows.weights) > 0]
-        return changes.min(initial=0), changes.max(initial=0)
-
-    return rows.reduce(
-        extremes, rows.pass_cycles(step.shape[1]), lambda a, b: (min(a[0], b[0]), max(a[1], b[1])), ROWS_AT_ONCE
-    )
+def _gains(chunk: Chunk, direction: Array) -> Array:
+    """How much the direction raises each row's own class above each class."""
+    margins, codes = chunk.predict(direction), chunk.take(chunk.rows.targets)
+    if direction.shape[1] == 1:
+        margins = np.c_[np.zeros(len(margins)), margins]
+    return (margins[np.arange(len(codes)), codes][:, None] - margins) * (chunk.weights() > 0)[:, None]
 
 
-def _separates(rows: Rows, direction: Array) -> bool:
-    least, most = margin_changes(rows, direction)
-    return most > LARGE_MOVE and least > -1e-3 * most
+def is_still_moving(rows: Rows, coef: Array, step: Array) -> bool:
+    """Whether the rows that give the step its curvature are moved far by it."""
+
+    def moments(chunk: Chunk) -> Array:
+        moves = chunk.predict(step)
+        if max(moves.max(), -moves.min()) < LARGE_MOVE / 2:
+            return np.zeros(2)
+        squares = np.square(_gains(chunk, step).clip(-1e30, 1e30))
+        curvatures = chunk.predict(coef, Link.SIGMOID if coef.shape[1] == 1 else Link.NORMALISE)
+        curvatures *= (1 - curvatures) * chunk.weights()[:, None] * squares
+        return np.array([(curvatures * (squares > LARGE_MOVE**2)).sum(), curvatures.sum()])
+
+    far, everywhere = rows.reduce(moments, rows.pass_cycles(step.shape[1]), most_rows=ROWS_AT_ONCE)
+    return far > 0.2 * everywhere
 
 
-def separating_columns(objective: Objective, coef: Array, step: Array) -> list[int]:
-    """The columns of a direction that harms no row and helps some, if the last step or the fit is one."""
-    rows, penalty = objective.rows, objective.penalty
-    for direction in (step, coef):
-        if np.vdot(direction, penalty.times(direction)) < 1e-6 and _separates(rows, direction):
-            break
-    else:
-        return []
-    sums, squares = rows.without_targets().sweep(0 * step[:, :1], Loss.SQUARED, 1, Curvature.DIAGONAL).curvature
+def separates(rows: Rows, direction: Array, slack: float) -> bool:
+    """Whether the direction helps some rows, and harms none by more than `slack` of that."""
+
+    def extremes(chunk: Chunk) -> Array:
+        gains = _gains(chunk, direction)
+        return np.array([-gains.min(), gains.max()])
+
+    harm, most = rows.reduce(extremes, rows.pass_cycles(direction.shape[1]), lambda a, b: a.clip(b), ROWS_AT_ONCE)
+    return most > LARGE_MOVE and harm <= slack * min(most, 1)
+
+
+def columns_in(rows: Rows, direction: Array) -> list[int]:
+    """Those that take a real part in the direction, the largest first."""
+    zeros = np.zeros((rows.width, 1))
+    sums, squares = rows.without_targets().sweep(zeros, Loss.SQUARED, 1, Curvature.DIAGONAL).curvature
     spreads = np.sqrt(np.maximum(squares - rows.intercept * sums**2 / max(sums[0, 0], 1e-300), 0))
     shares = (spreads * abs(direction)).max(axis=1)[rows.intercept :]
-    return (rows.intercept + np.flatnonzero(shares > 0.05 * shares.max())).tolist()
+    return (rows.intercept + np.argsort(-shares)[: np.count_nonzero(shares > 0.02 * shares.max())]).tolist()

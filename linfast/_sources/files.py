@@ -24,7 +24,6 @@ def dataset_batches(dataset: Any, names: list[str] | None) -> Iterator[Any]:
     if not hasattr(dataset, "scanner"):  # it is one already, with the user's own settings
         return dataset.to_batches()
     require_columns(dataset.schema.names, names or ())
-    # pandas stores its index in Parquet files as a column, which the user never saw as one.
     index = (dataset.schema.pandas_metadata or {}).get("index_columns", [])
     names = names or [name for name in dataset.schema.names if name not in index]
     options = {"columns": names, "batch_size": _batch_rows(names), "batch_readahead": 1, "fragment_readahead": 1}

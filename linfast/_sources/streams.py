@@ -113,7 +113,9 @@ class Stream(Source):
         if self.is_one_shot and self.n_rows is not None:
             raise ValueError(READ_AGAIN)
         count = 0
-        for number, item in enumerate(progress_bar(self.open(names), "row", verbose, self.n_rows, length_of)):
+        # Data loaders yield [X, y] as a list.
+        items = (tuple(i) if type(i) is list and np.ndim(i[0] if i else 0) == 2 else i for i in self.open(names))
+        for number, item in enumerate(progress_bar(items, "row", verbose, self.n_rows, length_of)):
             count += length_of(item)
             if length_of(item):
                 yield number, item

@@ -9,6 +9,7 @@ from sklearn.metrics import PredictionErrorDisplay
 
 from linfast._extras import import_extra
 from linfast._inference import Summary
+from linfast._selection.parts import target_of
 from linfast._typing import Array
 from linfast.plot._axes import Axes, axes_or_new, literal
 
@@ -53,6 +54,7 @@ def coefficients(summary: Summary, *, intercept: bool = False, ax: Axes | None =
 def residuals(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     """A regressor's residuals against its predictions, for up to 3,000 rows."""
     ax = axes_or_new(ax)
+    X, y, *_ = target_of(X, y)
     options = {"subsample": MOST_POINTS, "random_state": 0, "scatter_kwargs": {"s": 10, "alpha": 0.5}}
     return PredictionErrorDisplay.from_predictions(np.ravel(y), np.ravel(model.predict(X)), ax=ax, **options).ax_
 
@@ -63,6 +65,7 @@ def fitted_curve(model: Any, X: Any, y: Any, *, summary: Summary | None = None, 
     The bands are those of `summary`, or else of the model's own on X and y.
     """
     ax = axes_or_new(ax)
+    label, (X, y, *_) = y if isinstance(y, str) else getattr(y, "name", None), target_of(X, y)
     values, (name,) = _columns(X, 1)
     grid, shown = np.linspace(values.min(), values.max(), 400), _thinned(len(values))
     rows = _like(X, grid[:, None])
@@ -78,7 +81,7 @@ def fitted_curve(model: Any, X: Any, y: Any, *, summary: Summary | None = None, 
         ax.fill_between(
             grid, *summary.prediction_interval(rows).T, color=colour, alpha=0.1, label=f"{level} for a new row"
         )
-    ax.set(xlabel=name, ylabel=literal(getattr(y, "name", None) or "y"))
+    ax.set(xlabel=name, ylabel=literal(label or "y"))
     ax.legend(fontsize="small")
     return ax
 
@@ -87,6 +90,7 @@ def decision_boundary(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> 
     """Where a classifier or pipeline on two columns changes its mind, shaded by its probabilities if it has any."""
     ax = axes_or_new(ax)
     colours = import_extra("matplotlib", "linfast.plot").colormaps["tab10"](np.arange(len(model.classes_)) % 10)[:, :3]
+    X, y, *_ = target_of(X, y)
     values, names = _columns(X, 2)
     margin = 0.06 * np.ptp(values, axis=0) + (np.ptp(values, axis=0) == 0)
     first, second = np.meshgrid(*np.linspace(values.min(axis=0) - margin, values.max(axis=0) + margin, 250).T)

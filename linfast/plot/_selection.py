@@ -69,7 +69,11 @@ def coefficient_path(estimator: Any, X: Any, y: Any, values: Any, *, ax: Axes | 
     name = "C" if "C" in estimator.get_params() else "alpha"
     ax = axes_or_new(ax)
     fits = [clone(estimator).set_params(**{name: value}).fit(X, y) for value in values]
-    path, names = np.array([fit.coef_.ravel() for fit in fits]), fits[0]._term_names()
+    # An unpenalised fit has no term for a reference level, whose coefficient is zero.
+    names = max((fit._term_names() for fit in fits), key=len)
+    path = np.zeros((len(fits), len(np.atleast_2d(fits[0].coef_)) * len(names)))
+    for coefs, fit in zip(path, fits, strict=True):
+        coefs.reshape(-1, len(names))[:, np.isin(names, fit._term_names())] = fit.coef_
     outputs = getattr(fits[0], "classes_", range(path.shape[1] // len(names)))
     names = names if path.shape[1] == len(names) else [f"{output}: {term}" for output in outputs for term in names]
     positions, order = lay_out(ax, values), np.argsort(-abs(path).max(axis=0))

@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import hinge_loss, log_loss
 from sklearn.svm import SVC
@@ -127,7 +127,7 @@ def test_one_row_calls_match_the_general_path(rng):
     for i in range(300):
         fast.partial_fit(X[i : i + 1], y[i : i + 1], classes=[0, 1, 2])
         general.partial_fit(X[i : i + 1].tolist(), y[i : i + 1], classes=[0, 1, 2])
-    assert_fit(fast, general, 1e-10)
+    assert_fit(fast, general, 0)
 
 
 def test_random_state(rng):
@@ -190,3 +190,35 @@ def test_bad_calls(rng, call, message):
     X = table(rng, 40, 2)
     with pytest.raises(ValueError, match=message):
         call(X, labels_for(rng, X))
+
+
+@pytest.mark.parametrize("n_outliers", [1, 10])
+def test_huber_is_robust(rng, n_outliers):
+    X = rng.normal(size=(1000, 2))
+    y = X @ [1, 2] + rng.normal(size=1000)
+    y[:n_outliers] = 1e9
+    assert_allclose(SGDRegressor("huber", random_state=0).fit(X, y).coef_, [1, 2], atol=0.12)
+    streamed, y[:n_outliers] = SGDRegressor("huber"), 9999
+    for i in np.tile(np.arange(1000), 3):
+        streamed.partial_fit(X[i : i + 1], y[i : i + 1])
+    assert_allclose([*streamed.coef_, *streamed.intercept_], [1, 2, 0], atol=0.2)
+
+
+@pytest.mark.parametrize("batch_size", [1, 32, None])
+def test_hinge_on_nearly_separable_data(batch_size):
+    X, y = load_breast_cancer(return_X_y=True)
+    model = SGDClassifier("hinge", batch_size=batch_size, random_state=0).fit(X, y)
+    best = SVC(kernel="linear", C=1 / (1e-4 * len(y))).fit(X - X.mean(axis=0), y)
+    least = hinge_loss(y, best.decision_function(X - X.mean(axis=0))) + 5e-5 * np.sum(best.coef_**2)
+    assert model.loss_curve_[-1] < 1.01 * least
+    assert model.loss_curve_[-1] == pytest.approx(
+        hinge_loss(y, model.decision_function(X)) + 5e-5 * np.sum(model.coef_**2)
+    )
+
+
+@pytest.mark.parametrize("cls", [SGDRegressor, SGDClassifier])
+def test_sorted_rows_without_shuffling(rng, cls):
+    X = table(rng, 2000, 5)
+    y = targets_for(rng, X) if cls is SGDRegressor else labels_for(rng, X)
+    X, y = X[np.argsort(y)], np.sort(y)
+    assert cls(shuffle=False).fit(X, y).loss_curve_[-1] < 1.01 * cls(random_state=0).fit(X, y).loss_curve_[-1]

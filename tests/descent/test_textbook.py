@@ -150,3 +150,11 @@ def test_adaptive_schedule_ends_closer_than_constant(rng):
     y = targets_for(rng, X)
     fits = [SGDRegressor(learning_rate=name, eta0=0.1, random_state=0).fit(X, y) for name in ("adaptive", "constant")]
     assert fits[0].loss_curve_[-1] < min(fits[1].loss_curve_)
+
+
+def test_a_large_target_or_weight_is_not_mistaken_for_divergence(rng):
+    X = table(rng, 50_000, 2)
+    y = targets_for(rng, X)
+    model = in_order(SGDRegressor, eta0=1e-6, max_iter=1).fit(X, y)
+    model.partial_fit(X[:2], y[:2]).partial_fit(X[:1], [1e4]).partial_fit(X[:2], y[:2] + 1e4, [1e3, 1])
+    assert model.t_ == 50_006

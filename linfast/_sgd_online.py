@@ -1,0 +1,134 @@
+"""partial_fit for the descent estimators, with a short way through for one row."""
+
+import copy
+import math
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linfast import _parameters as parameters
+from linfast._descent.auto import first_intercept
+from linfast._descent.problem import Problem
+from linfast._descent.steps import Path, Stepper, Steps
+from linfast._descent.stream import Stream
+from linfast._descent.textbook import is_sound, refuse_divergence
+from linfast._frames.schema import Schema
+from linfast._kernels import Loss, kernels
+from linfast._rows import ArrayRows
+from linfast._sgd_base import DescentModel, Progress
+from linfast._threads import quiet_blas
+from linfast._training import NEW, SAME
+from linfast._validation import FLOATS, as_reals
+
+
+class Routine(NamedTuple):
+    """What the last partial_fit checked and derived, for the next one to reuse."""
+
+    parameters: tuple
+    shape: tuple[int, int]  # of one row
+    problem: Problem
+    steps: Steps
+
+
+_parameters_of = itemgetter(
+    *("loss", "penalty", "alpha", "l1_ratio", "fit_intercept", "learning_rate", "eta0", "power_t"),
+    *("early_stopping", "average", "batch_size", "store_path"),
+)
+
+
+class OnlineDescent(DescentModel):
+    _routine: Routine
+
+    @property
+    def _relation(self) -> str:
+        """Of a batch for partial_fit."""
+        return SAME if self.__sklearn_is_fitted__() else NEW
+
+    def _record(self, n_columns: int, schema: Schema | None, **fitted: Any) -> None:
+        super()._record(n_columns, schema, **fitted, _routine=None)
+
+    def _continue(self, rows: ArrayRows, n_outputs: int, **fitted: Any) -> None:
+        """One pass over the rows, from where the last call ended."""
+        if self.early_stopping:
+            raise ValueError("partial_fit makes one pass, so early_stopping must be False.")
+        batch_weight = rows.total_weight()
+        if not batch_weight:
+            return rows.refuse_non_finite()
+        problem, last = self._problem(n_outputs), self._resumed(rows, n_outputs)
+        state, n_rows, weight = last.state, last.n_rows + rows.n_rows, last.weight + batch_weight
+        path = copy.copy(last.path) if self.store_path else None
+        if path is not None:
+            path.points = list(path.points)
+        stepper = Stepper(problem, weight / n_rows, last.seed if self.shuffle else None, path)
+        largest_square = last.largest_square
+        with quiet_blas(rows.width * n_outputs * (rows.n_rows > 1)):
+            if isinstance(state, Stream):
+                rows = rows.with_shift(state.shift)
+                state, n_steps = state.advanced(stepper, rows, last.n_rows, last.n_steps)
+                coef = rows.with_shift(state.shift).unshifted(state.model)
+            else:
+                if problem.loss == Loss.SQUARED:
+                    largest_square = max(largest_square, float(np.max(np.abs(as_reals(rows.targets, "y")))) ** 2)
+                heaviest = 1.0 if rows.weights is None else max(1.0, float(rows.weights.max()) / stepper.mean_weight)
+                rows, state, steps = rows.with_shift(None), state.copy(), self._steps(problem)
+                if not is_sound(state, stepper.epoch(rows, state, steps) / rows.n_rows / heaviest**2, largest_square):
+                    refuse_divergence(stepper, rows, steps, [])
+                coef, n_steps = state.model(), state.n_steps
+        progress = Progress(state, n_steps, n_rows, weight, largest_square, last.seed, path)
+        self._record_descent(coef, rows.schema, progress, fitted | {"n_iter_": 1})
+        if path is None and rows.schema is None:
+            shape = (1, rows.width - rows.intercept)
+            self._routine = Routine(_parameters_of(vars(self)), shape, problem, self._steps(problem))
+
+    def _continue_row(self, X: Any, target: float) -> bool:
+        """`_continue` for one plain row under unchanged parameters. False leaves the call, and any error, to that."""
+        attributes = self.__dict__
+        offsets: Any = 0.0
+        routine = attributes.get("_routine")
+        if routine is None or type(X) is not np.ndarray or X.shape != routine.shape:
+            return False
+        if X.dtype not in FLOATS or routine.parameters != _parameters_of(attributes):
+            return False
+        if attributes.get("class_weight") is not None or attributes.get("epsilon", 0.0) != routine.problem.epsilon:
+            return False
+        problem, steps, intercept = routine.problem, routine.steps, self.fit_intercept
+        state, n_steps, n_rows, weight, largest_square, seed, _ = self._progress
+        n_rows, weight = n_rows + 1, weight + 1
+        try:
+            if isinstance(state, Stream):
+                block = kernels.Block(X, None, intercept, state.shift[1:] if intercept else None, np.array([target]))
+                if (stream := state.after_row(problem, block, n_rows, weight / n_rows)) is None:
+                    return False
+                state, coef, offsets = stream, stream.model, stream.shift @ stream.model
+            else:
+                state, block = state.copy(), kernels.Block(X, None, intercept, None, np.array([target]))
+                largest_square = max(largest_square, target * target * (problem.loss == Loss.SQUARED))
+                squared_slope = state.step(problem, steps, block, 0, 1, 1, weight / n_rows)
+                if not (is_sound(state, squared_slope, largest_square) and math.isfinite(target)):
+                    return False
+                coef = state.model()
+        except (FloatingPointError, ValueError):
+            return False
+        attributes.update(
+            coef_=coef[intercept:].T.copy() if "classes_" in attributes else coef[intercept:, 0].copy(),
+            intercept_=coef[0] - offsets if intercept else self.intercept_,
+            t_=n_steps + 2.0,
+            _progress=Progress(state, n_steps + 1, n_rows, weight, largest_square, seed, None),
+        )
+        return True
+
+    def _resumed(self, rows: ArrayRows, n_outputs: int) -> Progress:
+        last = vars(self).get("_progress")
+        if last is not None and isinstance(last.state, Stream) == self._is_auto and len(last.state.coef) == rows.width:
+            if last.path is not None or not self.store_path:
+                return last
+            return last._replace(path=Path.starting(self._stacked_coef()[1 - rows.intercept :], last.n_steps))
+        coef = np.zeros((rows.width, n_outputs)) if last is None else self._stacked_coef()[1 - rows.intercept :]
+        path = Path.starting(coef.copy(), 0) if self.store_path else None
+        if not self._is_auto:
+            return Progress(self._new_walk(coef), 0, 0, 0.0, 0.0, parameters.seed_from(self.random_state), path)
+        coef = rows.shifted(coef)
+        if last is None and rows.intercept:
+            coef[0] = first_intercept(self._problem(n_outputs), rows)
+        return Progress(Stream(rows.shift, coef, coef), 0, 0, 0.0, 0.0, parameters.seed_from(self.random_state), path)
