@@ -79,7 +79,7 @@ def _iterations_worth(rows: Rows, size: int, penalty: Penalty) -> int:
         rows.n_rows * (rows.pass_cycles(len(rows.target_shift)) + rows.read_cycles()) + 30 * rows.width + 1e5
     )
     # Only an exact method finds the rank and the shortest solution for sure, so an unpenalised fit waits longer.
-    negligible = NEGLIGIBLE_CYCLES * (1 if penalty.strength else 4)
+    negligible = NEGLIGIBLE_CYCLES * (1 if penalty.strength else 20)
     return int(iterations) if exact > negligible and iterations > (60 if rows.n_stored else 300) else 0
 
 

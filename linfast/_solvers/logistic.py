@@ -118,13 +118,14 @@ def _look_further(
     for _ in range(MOST_ROUNDS):
         if latest.is_swift or not (latest.converged and is_still_moving(rows, latest.point.coef, latest.step)):
             break
+        if suspect is None and is_free(latest.step) and separates(rows, latest.step, 1e-3):
+            suspect = latest.step
         tighter = partial(min, latest.decrement / 1e4)
         latest = minimise(objective, latest.point.coef, tighter, min(100, settings.max_iter), settings.seed, exact=True)
         n_iter += latest.n_iter
-        if latest.point.value < outcome.point.value - 10 * goal(outcome.point.value):
+        if latest.point.value < outcome.point.value - max(10 * goal(outcome.point.value), 1e-7 * outcome.point.value):
             outcome, suspect = latest._replace(converged=latest.decrement <= goal(latest.point.value)), None
-        elif suspect is None and is_free(latest.step) and separates(rows, latest.step, 1e-3):
-            suspect = latest.step
+    outcome = latest if suspect is None and latest.converged else outcome
     return outcome._replace(n_iter=n_iter), [] if suspect is None else columns_in(rows, suspect)
 
 

@@ -133,16 +133,23 @@ def minimise(
         # Rounding sets a floor to the decrement, which may lie above a very tight goal.
         n_stalled = n_stalled + 1 if estimate >= best / 2 and decrement <= 1e-10 * point.value else 0
         best = min(best, estimate)
-        converged = decrement <= allowed or n_stalled >= (3 if tiers[level].is_exact else 30)
+        # A Hessian that gave slow progress is too stale to judge by.
+        is_swift = estimate < SWIFT * previous
+        needs_fresh = decrement <= allowed and tiers[level].is_exact and not (renew or is_swift)
+        converged = (decrement <= allowed and not needs_fresh) or n_stalled >= (3 if tiers[level].is_exact else 30)
         if converged or length == 0:
-            is_swift = estimate < SWIFT * previous
             return Outcome(point, step, decrement, converged, n_iter, tiers[level], directions.preconditioner, is_swift)
         previous = estimate
 
         chosen = _next_tier(
-            tiers, level, progress, point.value, allowed * estimate / decrement, struggled=length < 0.3 and n_iter > 2
+            tiers,
+            level,
+            progress,
+            point.value,
+            allowed * estimate / (decrement or 1),
+            struggled=length < 0.3 and n_iter > 2,
         )
-        renew, level = chosen is not None, level if chosen is None else chosen
+        renew, level = needs_fresh or chosen is not None, level if chosen is None else chosen
         point, length = _line_search(objective, point, step, -estimate, tiers[level] if renew else None)
         if not renew:
             directions.move_to(point)

@@ -55,4 +55,6 @@ def columns_in(rows: Rows, direction: Array) -> list[int]:
     sums, squares = rows.without_targets().sweep(zeros, Loss.SQUARED, 1, Curvature.DIAGONAL).curvature
     spreads = np.sqrt(np.maximum(squares - rows.intercept * sums**2 / max(sums[0, 0], 1e-300), 0))
     shares = (spreads * abs(direction)).max(axis=1)[rows.intercept :]
-    return (rows.intercept + np.argsort(-shares)[: np.count_nonzero(shares > 0.02 * shares.max())]).tolist()
+    # One runaway column must not hide others that move the margins by more than 1.
+    count = np.count_nonzero(shares > min(0.02 * shares.max(), np.sqrt(rows.total_weight())))
+    return (rows.intercept + np.argsort(-shares)[:count]).tolist()
