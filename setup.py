@@ -17,7 +17,7 @@ FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=f
 # Arrays of vectors stay in registers only if every loop over them is unrolled early, and not made a memset.
 GCC_FLAGS = ["--param=max-completely-peeled-insns=4000", "-fno-tree-loop-distribute-patterns"]
 PROBE = "int main(void) { return 0; }"
-OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_pause_resource_all(1); }"
+OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_pause_resource_all(omp_pause_soft); }"
 AVX2 = ["-mavx2", "-mfma"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw"]
 BUILDS = {"baseline": (16, [])}
@@ -51,7 +51,7 @@ class BuildKernels(build_ext):
             probe.write_text(program + "\n")
             try:
                 objects = self.compiler.compile([str(probe)], folder, extra_postargs=flags)
-                self.compiler.link_executable(objects, "probe", folder, extra_postargs=flags)
+                self.compiler.link_shared_object(objects, "probe.so", folder, extra_postargs=flags)
             except (CompileError, LinkError):
                 return False
         return True

@@ -9,8 +9,9 @@ cdef extern from *:
     #endif
     #ifdef _OPENMP
     #include <omp.h>
+    #define WITH_OPENMP 1
     #else
-    #define _OPENMP 0
+    #define WITH_OPENMP 0
     #define omp_get_max_threads() 1
     #define omp_pause_resource_all(kind) 0
     #endif
@@ -21,14 +22,14 @@ cdef extern from *:
     bint HAS_AVX512DQ 'cpu_supports("avx512dq")'
     bint HAS_AVX512VL 'cpu_supports("avx512vl")'
     bint HAS_AVX512BW 'cpu_supports("avx512bw")'
-    int OPENMP_VERSION "_OPENMP"
+    bint WITH_OPENMP
     int omp_get_max_threads()
     int omp_pause_resource_all(int kind)
 
 cdef enum:
     OMP_PAUSE_SOFT = 1
 
-HAS_OPENMP = OPENMP_VERSION != 0
+HAS_OPENMP = WITH_OPENMP
 
 
 def supported_builds():
