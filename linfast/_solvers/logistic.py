@@ -115,13 +115,16 @@ def _look_further(
     if is_free(outcome.point.coef) and not outcome.is_swift and separates(rows, outcome.point.coef, 0):
         return outcome, columns_in(rows, outcome.point.coef)
     suspect, n_iter = None, outcome.n_iter
+    exact = outcome.tier.is_exact or not penalty.covers(rows.intercept)  # only Newton's steps show a separation cleanly
     for _ in range(MOST_ROUNDS):
         if latest.is_swift or not (latest.converged and is_still_moving(rows, latest.point.coef, latest.step)):
             break
         if suspect is None and is_free(latest.step) and separates(rows, latest.step, 1e-3):
             suspect = latest.step
         tighter = partial(min, latest.decrement / 1e4)
-        latest = minimise(objective, latest.point.coef, tighter, min(100, settings.max_iter), settings.seed, exact=True)
+        latest = minimise(
+            objective, latest.point.coef, tighter, min(100, settings.max_iter), settings.seed, exact=exact
+        )
         n_iter += latest.n_iter
         if latest.point.value < outcome.point.value - max(10 * goal(outcome.point.value), 1e-7 * outcome.point.value):
             outcome, suspect = latest._replace(converged=latest.decrement <= goal(latest.point.value)), None

@@ -52,6 +52,7 @@ class _Progress(NamedTuple):
 
 
 def _first_tier(tiers: list[Tier], n_alike: int) -> int:
+    """The best cheap one. At a flat start, `n_alike` classes share one block, so the blocks cost far less."""
     cheap = [level for level, tier in enumerate(tiers) if tier.cost <= 4]
     return 1 if cheap == [0] and len(tiers) > 1 and tiers[1].cost <= 6 * n_alike**1.3 else cheap[-1]
 
@@ -141,14 +142,8 @@ def minimise(
             return Outcome(point, step, decrement, converged, n_iter, tiers[level], directions.preconditioner, is_swift)
         previous = estimate
 
-        chosen = _next_tier(
-            tiers,
-            level,
-            progress,
-            point.value,
-            allowed * estimate / (decrement or 1),
-            struggled=length < 0.3 and n_iter > 2,
-        )
+        estimate_to_reach, struggled = allowed * estimate / (decrement or 1), length < 0.3 and n_iter > 2
+        chosen = _next_tier(tiers, level, progress, point.value, estimate_to_reach, struggled)
         renew, level = needs_fresh or chosen is not None, level if chosen is None else chosen
         point, length = _line_search(objective, point, step, -estimate, tiers[level] if renew else None)
         if not renew:
