@@ -149,7 +149,7 @@ def test_prediction_errors_name_their_cause(rng, backend):
     for column in ("price", "visits", "region"):
         with pytest.raises(ValueError, match=f"(NaN|missing value) at row 5, column '{column}'"):
             model.predict(convert(frame.assign(**{column: frame[column].mask(is_fifth)})))
-    with pytest.raises(ValueError, match="no column named 'shop'"):
+    with pytest.raises(ValueError, match=r"no column named 'shop'\. It has '"):
         model.predict(convert(frame.drop(columns="shop")))
     with pytest.raises(ValueError, match="'visits' has text or categories here, but numbers"):
         model.predict(convert(frame.astype({"visits": str})))
@@ -166,6 +166,8 @@ def test_prediction_errors_name_their_cause(rng, backend):
         ([f"{n % 90 * 1.25:.2f}" for n in range(599)] + ["n/a"], "look like numbers .*'n/a' does not"),
         ([f"${n % 90 * 1000:,}" for n in range(600)], "look like numbers"),
         ([f"user-{n}" for n in range(600)], "looks like an ID"),
+        (["east", "west", " west"] * 200, "' west' and 'west', which differ only in surrounding spaces"),
+        (["Bern", "Z\u00fcrich", "Zu\u0308rich"] * 200, "differ only in surrounding spaces or Unicode form"),
         (pd.date_range("2020-01-01", periods=600), "has the type Datetime"),
         (["a", 1] * 300, "mixes values"),
     ],

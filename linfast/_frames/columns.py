@@ -60,8 +60,11 @@ def as_series(values: Any) -> nw.Series | None:
 def require_columns(available: Any, names: Any) -> None:
     present = set(available)
     if missing := [name for name in names if name not in present]:
-        more = f", and {len(missing) - 5} more" * (len(missing) > 5)
-        raise ValueError(f"X has no column named {', '.join(map(repr, missing[:5]))}{more}.")
+        raise ValueError(f"X has no column named {_first_few(missing)}. It has {_first_few(list(available))}.")
+
+
+def _first_few(names: list) -> str:
+    return ", ".join(map(repr, names[:8])) + f", and {len(names) - 8} more" * (len(names) > 8)
 
 
 def coded(series: nw.Series) -> Coded:

@@ -1,6 +1,7 @@
 """Which terms a frame's columns become: the numeric columns in order, then one for each level of the others."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -58,6 +59,14 @@ class Category:
 
     def check_plausible(self, n_rows: int) -> None:
         count, examples = len(self.levels), ", ".join(map(repr, self.levels[:3]))
+        spellings: dict[str, Any] = {}
+        for level in self.levels if self.is_text else ():
+            twin = spellings.setdefault(unicodedata.normalize("NFC", str(level)).strip(), level)
+            if twin != level:
+                raise ValueError(
+                    f"Column {self.name!r} has the levels {twin!a} and {level!a}, which differ only in surrounding "
+                    "spaces or Unicode form. Make them alike or, to keep both, convert it to a categorical type."
+                )
         if self.is_text and count > FEW_LEVELS:
             tried = self.levels[:: count // 1000 + 1]
             others = [level for level in tried if not NUMBER_AS_TEXT.fullmatch(str(level))]
