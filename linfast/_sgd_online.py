@@ -104,7 +104,7 @@ class OnlineDescent(DescentModel):
             else:
                 state, block = state.copy(), kernels.Block(X, None, intercept, None, np.array([target]))
                 largest_square = max(largest_square, target * target * (problem.loss == Loss.SQUARED))
-                squared_slope = state.step(problem, steps, block, 0, 1, 1, weight / n_rows)
+                squared_slope = state.step(problem, steps, (block, 0, 1, 1), 1, weight / n_rows)
                 if not (is_sound(state, squared_slope, largest_square) and math.isfinite(target)):
                     return False
                 coef = state.model()

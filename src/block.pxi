@@ -182,6 +182,15 @@ cdef object describe_coefficients(const Rows* rows, cnp.ndarray coef, Coefficien
     return coef
 
 
+cdef void request_coefficients(const Tiling* tiling, const Coefficients* coef) noexcept nogil:
+    """Another core has just written the sparse columns' table. In order it arrives far sooner than by chance."""
+    cdef const Sparse* sparse = &tiling.rows.sparse
+    cdef Py_ssize_t i, n_bytes = sparse.n_columns * coef.sparse.step * sizeof(double)
+    if n_bytes <= SECOND_CACHE and n_bytes <= 64 * tiling.count:
+        for i in range(n_bytes // CACHE_LINE):
+            prefetch(<const char*>coef.sparse.values + i * CACHE_LINE)
+
+
 cdef inline void compute_margins(const Rows* rows, Tile* tile, const Coefficients* coef,
                                  double* margins) noexcept nogil:
     if tile.columns.count < rows.n_lines:

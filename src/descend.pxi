@@ -1,5 +1,79 @@
 # The entry to descent.pxi: lay a model out in scratch memory, take the steps, and copy it back.
 
+cdef struct Run:
+    Team team
+    double rate  # step number t has rate / (time + t)**power
+    double power
+    double time
+
+
+cdef inline void take_steps(Descent* job, Run* run, bint by_rows) noexcept nogil:
+    cdef Py_ssize_t step, count, batch_size = 1 if by_rows else run.team.batch_size
+    cdef double rate = run.rate, power = run.power
+    if by_rows:
+        load_ahead(job, 0)
+        load_ahead(job, 1)
+        find_dense_margins(job, 0)
+    for step in range(pieces(job.span.count, batch_size)):
+        if power == 0.25:
+            rate = run.rate / sqrt(sqrt(run.time + step))
+        elif power:
+            rate = run.rate / (run.time + step if power == 1 else pow(run.time + step, power))
+        count = min(batch_size, job.span.count - step * batch_size)
+        if by_rows:
+            step_on_row(job, step, rate)
+        else:
+            step_on_batch(job, &run.team, step, count, rate)
+        if job.scales:
+            job.owed_rate += rate
+            job.owed_rows += count
+            if job.owed_rows >= job.rows_per_settlement or (job.matrix and job.owed_rate > 0.2):
+                settle(job)
+                if by_rows:
+                    find_dense_margins(job, step + 1)
+    settle(job)
+
+
+cdef double step_through_rows(Descent job, Run* run) noexcept nogil:
+    """Restating what a branch has just tested lets the compiler make a copy of the loop without those options."""
+    if job.n_outputs > 1:
+        take_steps(&job, run, True)
+        return job.squared_slopes
+    job.n_outputs, job.table.depth, job.n_matrices = 1, 1, 1
+    if job.scales or job.averaging:
+        take_steps(&job, run, True)
+        return job.squared_slopes
+    job.scales, job.matrix, job.averaging = NULL, NULL, False
+    if job.sparse.n_columns:
+        take_steps(&job, run, True)
+    else:
+        job.rows.sparse.n_columns = 0
+        take_steps(&job, run, True)
+    return job.squared_slopes
+
+
+cdef void descend_part(const void* task, Py_ssize_t part) noexcept nogil:
+    cdef Run* run = <Run*>task
+    cdef Descent* job = &run.team.slices[0].job
+    if part:
+        help_with_batches(&run.team, part)
+    elif run.team.batch_size == 1:
+        job.squared_slopes = step_through_rows(job[0], run)
+    else:
+        take_steps(job, run, False)
+        release(&run.team.opened, DISMISSED)
+
+
+cdef void take_own_scratch(Descent* job, double* scratch) noexcept nogil:
+    """What each slice of a batch writes to."""
+    job.buffers, job.gradient = scratch, scratch + MAX_LANES * job.pitch
+    job.slopes = job.gradient + job.n_outputs * job.pitch
+    job.spare = job.slopes + job.n_outputs * LANES
+    cdef Py_ssize_t i
+    for i in range(MAX_LANES):
+        job.buffers[i * job.pitch] = job.rows.intercept
+
+
 cdef void transfer(double* array, Py_ssize_t n_dense, double* vectors, Py_ssize_t pitch, Table table,
                    Py_ssize_t n_sparse, bint back) noexcept nogil:
     """Copy a (width, outputs) array to the job's vectors and table, or back. One output's table is the array."""
@@ -14,7 +88,7 @@ cdef void transfer(double* array, Py_ssize_t n_dense, double* vectors, Py_ssize_
                 own[0] = array[j * depth + k]
 
 
-def descend(Block block, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t batch_size, cnp.ndarray coef,
+def descend(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, Py_ssize_t batch_size, cnp.ndarray coef,
             cnp.ndarray summed, Loss loss, double epsilon, double alpha, double weight_unit, double rate,
             double power, double time, cnp.ndarray scales, cnp.ndarray matrix, cnp.ndarray drift):
     """Step through rows [start, stop), the first step at rate / time**power, changing `coef` in place.
@@ -40,42 +114,50 @@ def descend(Block block, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t batch_siz
     if not given_matrix:
         job.n_dense, job.sparse = rows.n_lines, rows.sparse
         job.rows_per_settlement = 8 + job.sparse.n_columns // 16
+    job.rows_ahead = rows_to_look_ahead(rows)
     job.pitch = round_up(max(1, job.n_dense), LANES)
     batch_size = min(batch_size, max(2, stop - start))
     cdef Py_ssize_t vectors = depth * job.pitch, step = table_step(depth), n_sparse = job.sparse.n_columns
-    cdef Py_ssize_t[12] sizes = [vectors, vectors, vectors, job.pitch, job.pitch, vectors, MAX_LANES * job.pitch,
-                                 depth * LANES, depth * LANES, depth * (batch_size + LANES) if n_sparse else 0,
+    cdef Run run
+    run.rate, run.power, run.time, run.team.batch_size, run.team.opened = rate, power, time, batch_size, 0
+    run.team.size = 1 if n_sparse else max(1, min(threads, batch_size // job.rows_ahead))
+    cdef Py_ssize_t own_size = vectors + (job.pitch + 2 * depth + 1) * MAX_LANES
+    cdef Py_ssize_t[10] sizes = [vectors, vectors, job.pitch, job.pitch, vectors, run.team.size * own_size,
+                                 run.team.size * pieces(sizeof(Slice), sizeof(double)),
+                                 depth * (batch_size + LANES) if n_sparse else 0,
                                  2 * n_sparse * step if depth > 1 else 0, job.n_matrices * width * job.pitch]
-    cdef Py_ssize_t[12] at
-    for i in range(12):
+    cdef Py_ssize_t[10] at
+    for i in range(10):
         at[i] = reserve(&used, sizes[i])
     cdef Scratch scratch = Scratch(used, 1)
     cdef double* base = scratch.start
     memset(base, 0, used * sizeof(double))
-    job.coef, job.summed, job.gradient, job.decay = base + at[0], base + at[1], base + at[2], base + at[3]
-    job.dense_scales, job.direction, job.buffers = base + at[4], base + at[5], base + at[6]
-    job.slopes, job.spare, job.batch_slopes = base + at[7], base + at[8], base + at[9]
+    job.coef, job.summed, job.decay, job.dense_scales = base + at[0], base + at[1], base + at[2], base + at[3]
+    job.direction, run.team.slices, job.batch_slopes = base + at[4], <Slice*>(base + at[6]), base + at[7]
     job.table = job.sparse_summed = Table(given_coef + job.n_dense, depth, step, NULL)
     if job.scales:
         job.table.scales = job.sparse_summed.scales = job.scales + job.n_dense
     if depth > 1:
-        job.table.values, job.sparse_summed.values = base + at[10], base + at[10] + n_sparse * step
+        job.table.values, job.sparse_summed.values = base + at[8], base + at[8] + n_sparse * step
     elif job.averaging:
         job.sparse_summed.values = given_sum + job.n_dense
-    with nogil:
-        for j in range(job.n_dense):
-            job.dense_scales[j] = job.scales[j] if job.scales else 1
-            job.decay[j] = 0 if given_matrix or j < rows.intercept else alpha * job.dense_scales[j]
-        for j in range(job.n_matrices * width):
-            job.matrix = base + at[11]
-            memcpy(base + at[11] + j * job.pitch, given_matrix + j * width, width * sizeof(double))
-        for i in range(MAX_LANES):
-            job.buffers[i * job.pitch] = rows.intercept
-        transfer(given_coef, job.n_dense, job.coef, job.pitch, job.table, n_sparse, False)
-        if job.averaging:
-            transfer(given_sum, job.n_dense, job.summed, job.pitch, job.sparse_summed, n_sparse, False)
-        job.squared_slopes = run_descent(job, batch_size, rate, power, time)
-        transfer(given_coef, job.n_dense, job.coef, job.pitch, job.table, n_sparse, True)
-        if job.averaging:
-            transfer(given_sum, job.n_dense, job.summed, job.pitch, job.sparse_summed, n_sparse, True)
+    for j in range(job.n_dense):
+        job.dense_scales[j] = job.scales[j] if job.scales else 1
+        job.decay[j] = 0 if given_matrix or j < rows.intercept else alpha * job.dense_scales[j]
+    for j in range(job.n_matrices * width):
+        job.matrix = base + at[9]
+        memcpy(base + at[9] + j * job.pitch, given_matrix + j * width, width * sizeof(double))
+    for i in range(run.team.size):
+        take_own_scratch(&job, base + at[5] + i * own_size)
+        run.team.slices[i].job = job
+
+    transfer(given_coef, job.n_dense, job.coef, job.pitch, job.table, n_sparse, False)
+    if job.averaging:
+        transfer(given_sum, job.n_dense, job.summed, job.pitch, job.sparse_summed, n_sparse, False)
+    run_parts(descend_part, &run, run.team.size)
+    transfer(given_coef, job.n_dense, job.coef, job.pitch, job.table, n_sparse, True)
+    if job.averaging:
+        transfer(given_sum, job.n_dense, job.summed, job.pitch, job.sparse_summed, n_sparse, True)
+    for i in range(run.team.size):
+        job.squared_slopes += run.team.slices[i].job.squared_slopes
     return job.squared_slopes

@@ -11,6 +11,7 @@ cdef struct Descent:
     Py_ssize_t n_outputs
     double weight_unit  # one over the mean weight
     double alpha
+    Py_ssize_t rows_ahead  # how far on a batch prefetches
     const double* scales  # a diagonal M, or the diagonal stand-in for a full one; or NULL
     const double* matrix  # or NULL; with it, sparse rows are made dense
     const double* drift  # (width, outputs), added to every preconditioned gradient; or NULL
@@ -160,7 +161,7 @@ cdef inline double* buffer_for(const Descent* job, Py_ssize_t i) noexcept nogil:
 
 
 cdef inline void load_ahead(Descent* job, Py_ssize_t i) noexcept nogil:
-    load_row(&job.rows, row_at(job.span, min(i, job.span.count - 1)), job.matrix != NULL, buffer_for(job, i))
+    load_row(&job.rows, job.span, i, job.matrix != NULL, buffer_for(job, i))
 
 
 cdef inline void find_dense_margins(Descent* job, Py_ssize_t i) noexcept nogil:
@@ -186,7 +187,6 @@ cdef inline void step_on_row(Descent* job, Py_ssize_t i, double rate) noexcept n
     cdef const double* following = buffer_for(job, i + 1)
     cdef double leverage = 0
     cdef double overshoot
-    request_row(&job.rows, job.span, i)
     load_ahead(job, i + 2)
     cdef const double* direction = precondition(job, 0, x, job.direction)
     cdef vec slope, overlap = rate * spread_total(partial_dot(following, direction, n_vectors))
@@ -195,6 +195,7 @@ cdef inline void step_on_row(Descent* job, Py_ssize_t i, double rate) noexcept n
         for k in range(job.n_outputs):
             store(job.slopes + k * LANES, splat(job.slopes[k * LANES]))
     cdef vec curvature = find_slopes(job, splat(entry_of(&job.rows.targets, row)), splat(weight_of(job, row)))
+    request_row(&job.rows, job.span, i + ROWS_AHEAD)  # here it fills the wait for the slopes
     if job.scales:
         overshoot = rate * (leverage + total(partial_dot(x, direction, n_vectors)))
         overshoot *= 0.5 * fabs(job.slopes[0]) if job.n_matrices > 1 else lane(curvature, 0)
@@ -215,101 +216,3 @@ cdef inline void step_on_row(Descent* job, Py_ssize_t i, double rate) noexcept n
               spread_total(move_dense(job, k, direction, rate * slope, rate, following)) - slope * overlap)
     if job.sparse.n_columns:
         scatter_sparse(job, span, job.spare, 1, rate)
-
-
-cdef inline void add_group(Descent* job, Py_ssize_t first, Py_ssize_t count, double share) noexcept nogil:
-    """Add the dense gradient of up to LANES rows, and leave their slopes. `share` is the rate for each row."""
-    cdef double targets[MAX_LANES]
-    cdef double weights[MAX_LANES]
-    cdef double leverages[MAX_LANES]
-    cdef const double* rows[MAX_LANES]
-    cdef vec vectors[MAX_LANES]
-    cdef vec squares
-    cdef Lookahead idle = Lookahead(<const char*>job.buffers, 0)
-    cdef Py_ssize_t i, j, k, row
-    for i in range(LANES):
-        rows[i], targets[i], weights[i], leverages[i] = job.buffers + i * job.pitch, 0, 0, 0
-    for i in range(count):
-        row = row_at(job.span, first + i)
-        request_row(&job.rows, job.span, first + i)
-        load_row(&job.rows, row, job.matrix != NULL, job.buffers + i * job.pitch)
-        targets[i], weights[i] = entry_of(&job.rows.targets, row), weight_of(job, row)
-    for k in range(job.n_outputs):
-        dot_rows(&rows[0], LANES, job.pitch, NULL, job.coef + k * job.pitch, vectors, &idle)
-        store(job.slopes + k * LANES, totals(vectors, False))
-    if job.sparse.n_columns:
-        gather_sparse(job, Span(job.span.first + first, count, job.span.picks), leverages)
-    cdef vec curvature = find_slopes(job, load(&targets[0]), load(&weights[0]))
-    if job.scales:
-        for i in range(LANES):
-            squares = splat(0)
-            for j in range(job.pitch // LANES):
-                squares += (<const vec*>rows[i])[j] * (<const vec*>rows[i])[j] * (<vec*>job.dense_scales)[j]
-            vectors[i] = squares
-        curvature = at_least(share * curvature * (totals(vectors, False) + load(&leverages[0])), splat(1))
-        for k in range(job.n_outputs):
-            store(job.slopes + k * LANES, load(job.slopes + k * LANES) / curvature)
-    job.squared_slopes += total(load(job.slopes) * load(job.slopes))
-    for k in range(job.n_outputs):
-        for i in range(LANES):
-            vectors[i] = splat(job.slopes[k * LANES + i])
-        add_rows(&rows[0], LANES, job.pitch, NULL, vectors, job.gradient + k * job.pitch, &idle)
-
-
-cdef inline void step_on_batch(Descent* job, Py_ssize_t first, Py_ssize_t count, double rate) noexcept nogil:
-    cdef Py_ssize_t group, k, at, pitch = round_up(count, LANES)
-    fill(job.gradient, 0, job.n_outputs * job.pitch, 0)
-    for group in range(pieces(count, LANES)):
-        at = group * LANES
-        add_group(job, first + at, min(<Py_ssize_t>LANES, count - at), rate / count)
-        for k in range(job.n_outputs if job.sparse.n_columns else 0):
-            store(job.batch_slopes + k * pitch + at, load(job.slopes + k * LANES))
-    for k in range(job.n_outputs):
-        move_dense(job, k, precondition(job, k, job.gradient + k * job.pitch, job.direction), splat(rate / count),
-                   rate, job.decay)
-    if job.sparse.n_columns:
-        scatter_sparse(job, Span(job.span.first + first, count, job.span.picks), job.batch_slopes, pitch, rate)
-
-
-cdef inline void take_steps(Descent* job, Py_ssize_t batch_size, double first_rate, double power,
-                            double time) noexcept nogil:
-    cdef Py_ssize_t step, count
-    cdef double rate = first_rate
-    load_ahead(job, 0)
-    load_ahead(job, 1)
-    find_dense_margins(job, 0)
-    for step in range(pieces(job.span.count, batch_size)):
-        if power == 0.25:
-            rate = first_rate / sqrt(sqrt(time + step))
-        elif power:
-            rate = first_rate / (time + step if power == 1 else pow(time + step, power))
-        count = min(batch_size, job.span.count - step * batch_size)
-        if batch_size == 1:
-            step_on_row(job, step, rate)
-        else:
-            step_on_batch(job, step * batch_size, count, rate)
-        if job.scales:
-            job.owed_rate += rate
-            job.owed_rows += count
-            if job.owed_rows >= job.rows_per_settlement or (job.matrix and job.owed_rate > 0.2):
-                settle(job)
-                find_dense_margins(job, step + 1)
-    settle(job)
-
-
-cdef double run_descent(Descent job, Py_ssize_t batch_size, double rate, double power, double time) noexcept nogil:
-    """Restating what a branch has just tested lets the compiler make a copy of the loop without those options."""
-    if batch_size > 1 or job.n_outputs > 1:
-        take_steps(&job, batch_size, rate, power, time)
-        return job.squared_slopes
-    job.n_outputs, job.table.depth, job.n_matrices = 1, 1, 1
-    if job.scales or job.averaging:
-        take_steps(&job, 1, rate, power, time)
-        return job.squared_slopes
-    job.scales, job.matrix, job.averaging = NULL, NULL, False
-    if job.sparse.n_columns:
-        take_steps(&job, 1, rate, power, time)
-    else:
-        job.rows.sparse.n_columns = 0
-        take_steps(&job, 1, rate, power, time)
-    return job.squared_slopes

@@ -10,38 +10,45 @@ cdef inline vec shifted(const real* row, const double* shift, Py_ssize_t j) noex
     return load(row + j) - load(shift + j) if shift else load(row + j)
 
 
-cdef inline void dot_rows(const real** rows, int n_rows, Py_ssize_t n_columns, const double* shift,
-                          const double* coef, vec* sums, Lookahead* ahead) noexcept nogil:
-    """The lanes of sums[i] add up to row i times `coef`."""
+cdef inline vec shifted_power(const real* row, const double* shift, Py_ssize_t j, bint squared) noexcept nogil:
+    return shifted(row, shift, j) * shifted(row, shift, j) if squared else shifted(row, shift, j)
+
+
+cdef inline void dot_rows(const real** rows, const real** upcoming, Py_ssize_t n_columns, const double* shift,
+                          const double* coef, vec* sums, Lookahead* ahead, bint squared) noexcept nogil:
+    """The lanes of sums[i] add up to row i, or its squares, times `coef`. Prefetches any `upcoming` rows."""
     cdef Py_ssize_t block, i, j = n_columns - LANES, n_blocks = (n_columns - 1) // LANES
     cdef vec factor = where(last_lanes(n_columns - n_blocks * LANES), load(coef + j), splat(0))
-    for i in range(n_rows):
-        sums[i] = factor * shifted(rows[i], shift, j)
+    for i in range(LANES):
+        sums[i] = factor * shifted_power(rows[i], shift, j, squared)
+        if upcoming:
+            prefetch(upcoming[i] + n_blocks * LANES)
+            prefetch(upcoming[i] + n_columns - 1)
     for block in range(n_blocks):
-        look_ahead(ahead, pieces(n_rows * LANES, 14))
+        look_ahead(ahead, pieces(LANES * LANES, 14))
         factor = load(coef + block * LANES)
-        for i in range(n_rows):
-            sums[i] += factor * shifted(rows[i], shift, block * LANES)
+        for i in range(LANES):
+            if upcoming:
+                prefetch(upcoming[i] + block * LANES)
+            sums[i] += factor * shifted_power(rows[i], shift, block * LANES, squared)
 
 
-cdef inline vec blend_rows(const real** rows, int n_rows, const double* shift, const vec* factors,
-                           Py_ssize_t j) noexcept nogil:
+cdef inline vec blend_rows(const real** rows, const double* shift, const vec* factors, Py_ssize_t j) noexcept nogil:
     cdef vec blend = factors[0] * shifted(rows[0], shift, j)
     cdef int i
-    for i in range(1, n_rows):
+    for i in range(1, LANES):
         blend += factors[i] * shifted(rows[i], shift, j)
     return blend
 
 
-cdef inline void add_rows(const real** rows, int n_rows, Py_ssize_t n_columns, const double* shift,
-                          const vec* factors, double* target, Lookahead* ahead) noexcept nogil:
+cdef inline void add_rows(const real** rows, Py_ssize_t n_columns, const double* shift, const vec* factors,
+                          double* target, Lookahead* ahead) noexcept nogil:
     """target += the sum over i of factors[i] times row i."""
     cdef Py_ssize_t block, j = n_columns - LANES, n_blocks = (n_columns - 1) // LANES
     for block in range(n_blocks):
-        look_ahead(ahead, pieces(n_rows * LANES, 14))
-        add_to(target + block * LANES, blend_rows(rows, n_rows, shift, factors, block * LANES))
-    add_to(target + j, where(last_lanes(n_columns - n_blocks * LANES),
-                             blend_rows(rows, n_rows, shift, factors, j), splat(0)))
+        look_ahead(ahead, pieces(LANES * LANES, 14))
+        add_to(target + block * LANES, blend_rows(rows, shift, factors, block * LANES))
+    add_to(target + j, where(last_lanes(n_columns - n_blocks * LANES), blend_rows(rows, shift, factors, j), splat(0)))
 
 
 cdef void apply_stored(Operation operation, const real* values, const Dense* dense, Span span,
@@ -54,12 +61,12 @@ cdef void apply_stored(Operation operation, const real* values, const Dense* den
         point_at_rows(&rows[0], values, dense, span, group * LANES)
         look_ahead(&near, pieces(LANES * LANES, 14))
         if operation == GATHER:
-            dot_rows(&rows[0], LANES, n_columns, shift, coef, vectors, &near)
+            dot_rows(&rows[0], <const real**>NULL, n_columns, shift, coef, vectors, &near, False)
             add_to(line + group * LANES, totals(vectors, False))
         else:
             for i in range(LANES):
                 vectors[i] = splat(line[group * LANES + i])
-            add_rows(&rows[0], LANES, n_columns, shift, vectors, coef, &near)
+            add_rows(&rows[0], n_columns, shift, vectors, coef, &near)
     ahead[0] = near
 
 

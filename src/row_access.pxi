@@ -1,7 +1,9 @@
 # Single rows, for descent: each is copied to a padded float64 vector, and requested well before its turn.
 
 cdef enum:
-    ROWS_AHEAD = 12
+    ROWS_AHEAD = 16
+    SWAPS_AHEAD = 64
+    ROWS_BEHIND_STARTS = 12  # a sparse row is requested once its start has arrived
     MOST_LINES_AHEAD = 48  # of one row; the CPU follows longer rows by itself
 
 
@@ -16,19 +18,30 @@ cdef inline const char* address_of(const Dense* dense, Py_ssize_t row) noexcept 
     return <const char*>dense.values + row * dense.row_step * dense.item_bytes
 
 
-cdef inline void request_row(const Rows* rows, Span span, Py_ssize_t i) noexcept nogil:
-    """Prefetch the span's row ROWS_AHEAD after row i."""
-    cdef const Sparse* sparse = &rows.sparse
-    cdef Py_ssize_t start, count, row = row_at(span, min(i + ROWS_AHEAD, span.count - 1))
-    cdef Py_ssize_t index_bytes = 8 if sparse.long_indices else 4, value_bytes = 4 if sparse.single else 8
+cdef Py_ssize_t rows_to_look_ahead(const Rows* rows) noexcept nogil:
+    """Enough to cover the wait for memory, and few enough to stay in the first cache."""
+    return 32 if rows.width <= 64 else 16 if rows.n_lines <= 256 or rows.sparse.n_columns else 8
+
+
+cdef inline Py_ssize_t request_labels(const Rows* rows, Span span, Py_ssize_t i) noexcept nogil:
+    """Prefetch the target and weight of row i, or of the span's last, and return that row."""
+    cdef Py_ssize_t row = row_at(span, min(i, span.count - 1))
     prefetch(address_of(&rows.targets, row))
     if rows.weights.values:
         prefetch(address_of(&rows.weights, row))
+    return row
+
+
+cdef inline void request_row(const Rows* rows, Span span, Py_ssize_t i) noexcept nogil:
+    """Prefetch all of that row."""
+    cdef const Sparse* sparse = &rows.sparse
+    cdef Py_ssize_t start, count, row = request_labels(rows, span, i)
+    cdef Py_ssize_t index_bytes = 8 if sparse.long_indices else 4, value_bytes = 4 if sparse.single else 8
     if rows.dense.values and rows.dense.column_step == 1:
         request(address_of(&rows.dense, row), rows.dense.n_columns * rows.dense.item_bytes)
     if sparse.n_columns:
         prefetch(<const char*>sparse.starts + row * index_bytes)
-        row = row_at(span, min(i + ROWS_AHEAD // 4, span.count - 1))
+        row = row_at(span, max(0, min(i - ROWS_BEHIND_STARTS, span.count - 1)))
         start = index_at(sparse, sparse.starts, row)
         count = index_at(sparse, sparse.starts, row + 1) - start
         request(<const char*>sparse.values + start * value_bytes, count * value_bytes)
@@ -45,25 +58,32 @@ cdef inline double entry_of(const Dense* dense, Py_ssize_t row) noexcept nogil:
     return (<const float*>address)[0] if dense.dtype == cnp.NPY_FLOAT else (<const int32_t*>address)[0]
 
 
-cdef inline void copy_row(const real* row, const Dense* dense, const double* shift, double* out) noexcept nogil:
+cdef inline void copy_row(const real* row, const char* upcoming, const Dense* dense, const double* shift,
+                          double* out) noexcept nogil:
     cdef Py_ssize_t block, j, n_columns = dense.n_columns
     if dense.column_step == 1 and n_columns >= LANES:
         for block in range(pieces(n_columns, LANES)):
             j = min(block * LANES, n_columns - LANES)
+            prefetch(<const real*>upcoming + j)
             store(out + j, shifted(row, shift, j))
     else:
         for j in range(n_columns):
             out[j] = row[column_start(dense, j)] - (shift[j] if shift else 0)
 
 
-cdef inline void load_row(const Rows* rows, Py_ssize_t row, bint with_sparse, double* out) noexcept nogil:
-    """Write the shifted dense columns after the intercept's place, and the sparse ones too if asked."""
+cdef inline void load_row(const Rows* rows, Span span, Py_ssize_t place, bint with_sparse, double* out) noexcept nogil:
+    """Write the shifted dense columns after the intercept's place, and the sparse ones too if asked.
+
+    Meanwhile fetches what `request_row` has left out of a long row that comes shortly after.
+    """
+    cdef Py_ssize_t row = row_at(span, min(place, span.count - 1))
+    cdef const char* upcoming = address_of(&rows.dense, row_at(span, min(place + 2, span.count - 1)))
     cdef const Sparse* sparse = &rows.sparse
     cdef Py_ssize_t i
     if rows.dense.dtype == cnp.NPY_DOUBLE:
-        copy_row(<const double*>address_of(&rows.dense, row), &rows.dense, rows.shift, out + rows.intercept)
+        copy_row(<const double*>address_of(&rows.dense, row), upcoming, &rows.dense, rows.shift, out + rows.intercept)
     else:
-        copy_row(<const float*>address_of(&rows.dense, row), &rows.dense, rows.shift, out + rows.intercept)
+        copy_row(<const float*>address_of(&rows.dense, row), upcoming, &rows.dense, rows.shift, out + rows.intercept)
     if with_sparse and sparse.n_columns:
         fill(out, rows.n_lines, rows.width, 0)
         for i in range(index_at(sparse, sparse.starts, row), index_at(sparse, sparse.starts, row + 1)):
@@ -104,14 +124,20 @@ cdef inline void symmetric_times(const double* matrix, Py_ssize_t size, const do
 def shuffle_rows(Block block, unsigned long long seed):
     """Permute the block's row numbers in place, by Fisher and Yates with the SplitMix64 generator."""
     cdef Py_ssize_t* picks = <Py_ssize_t*>block.rows.picks
-    cdef Py_ssize_t i, j, count = block.rows.count
+    cdef Py_ssize_t partners[SWAPS_AHEAD]
+    cdef Py_ssize_t i, j, due, count = block.rows.count
     cdef unsigned long long mixed
     if not picks:
         raise ValueError("Only a block with its own row numbers can be shuffled.")
     with nogil:
-        for i in range(1, count):
+        for i in range(1, count + SWAPS_AHEAD):
+            due = i - SWAPS_AHEAD
+            if due > 0:
+                j = partners[i % SWAPS_AHEAD]
+                picks[due], picks[j] = picks[j], picks[due]
             seed += 0x9E3779B97F4A7C15ULL
             mixed = (seed ^ (seed >> 30)) * 0xBF58476D1CE4E5B9ULL
             mixed = (mixed ^ (mixed >> 27)) * 0x94D049BB133111EBULL
             j = min(i, <Py_ssize_t>(<int64_t>(mixed >> 11) * 1.1102230246251565e-16 * (i + 1)))
-            picks[i], picks[j] = picks[j], picks[i]
+            partners[i % SWAPS_AHEAD] = j
+            prefetch(picks + j)

@@ -57,6 +57,7 @@ cdef extern from * nogil:
 cdef enum:
     MAX_LANES = 8
     CACHE_LINE = 64
+    SECOND_CACHE = 1 << 20  # bytes
 
 ctypedef fused real:
     float

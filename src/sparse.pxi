@@ -56,8 +56,9 @@ cdef inline double sparse_dot(const real* values, const index* columns, Py_ssize
     cdef double a = 0, b = 0, c = 0, d = 0
     cdef Py_ssize_t i
     for i in range(0, count - 3, 4):
-        prefetch(values + i + ahead)
-        prefetch(columns + i + ahead)
+        if ahead:
+            prefetch(values + i + ahead)
+            prefetch(columns + i + ahead)
         a += values[i] * coef[columns[i]]
         b += values[i + 1] * coef[columns[i + 1]]
         c += values[i + 2] * coef[columns[i + 2]]
@@ -69,8 +70,11 @@ cdef inline double sparse_dot(const real* values, const index* columns, Py_ssize
 
 cdef inline void sparse_add(const real* values, const index* columns, Py_ssize_t count, double factor,
                             double* target) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(count):
+    cdef Py_ssize_t i, j
+    for i in range(0, count - 3, 4):
+        for j in range(4):
+            target[columns[i + j]] += factor * values[i + j]
+    for i in range(count & ~3, count):
         target[columns[i]] += factor * values[i]
 
 
@@ -124,9 +128,9 @@ cdef inline void apply_to_row(Operation operation, const real* values, const ind
         cell += LANES * pitch
 
 
-cdef void apply_to_rows(Operation operation, const real* values, const index* columns,
-                        const Sparse* sparse, Span span, Table table,
-                        double* lines, Py_ssize_t pitch) noexcept nogil:
+cdef inline void apply_to_rows(Operation operation, const real* values, const index* columns,
+                               const Sparse* sparse, Span span, Table table,
+                               double* lines, Py_ssize_t pitch) noexcept nogil:
     cdef const index* starts = <const index*>sparse.starts
     cdef Py_ssize_t i, row, ahead = 0 if span.picks else 256
     for i in range(span.count):
@@ -135,8 +139,8 @@ cdef void apply_to_rows(Operation operation, const real* values, const index* co
                      table, lines + i, pitch, ahead)
 
 
-cdef void apply_sparse(Operation operation, const Sparse* sparse, Span span, Table table,
-                       double* lines, Py_ssize_t pitch) noexcept nogil:
+cdef inline void apply_sparse(Operation operation, const Sparse* sparse, Span span, Table table,
+                              double* lines, Py_ssize_t pitch) noexcept nogil:
     if not sparse.n_columns:
         return
     if sparse.single and sparse.long_indices:

@@ -129,8 +129,9 @@ cdef void sweep_part(const void* task, Py_ssize_t part) noexcept nogil:
     cdef double* scratch = job.scratch + part * job.scratch_size
     cdef double* margins = scratch + job.margins_at
     cdef double* curvatures = scratch + job.curvatures_at
-    cdef Py_ssize_t k, pitch = job.tiling.pitch, depth = job.gradient.depth
+    cdef Py_ssize_t k, pitch = job.tiling.pitch, depth = job.coef.sparse.depth
     memset(scratch, 0, job.scratch_size * sizeof(double))
+    request_coefficients(&job.tiling, &job.coef)
     cdef Tile tile = first_tile(&job.tiling, scratch, part // job.n_bands, job.n_groups)
     while next_tile(&job.tiling, &tile):
         if job.flat:
@@ -214,6 +215,8 @@ def sweep(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, cnp.ndarr
         least_height = (128 if rows.n_lines < 64 else 256) * (2 if single else 1)
     job.tiling = plan_tiling(block, start, stop, least_height, &used)
     job.flat = all_zero(job.coef.dense, rows.intercept * depth, width * depth)
+    if job.flat and value_only and curvature == NO_CURVATURE:
+        job.tiling.rows.dense.n_columns = 0  # nothing needs them
     job.loss, job.n_outputs, job.curvature, job.single = loss, n_outputs, curvature, single
     job.epsilon, job.value_only = epsilon, value_only
     job.n_curvatures = count_curvatures(loss, curvature, n_outputs)
@@ -228,7 +231,8 @@ def sweep(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, cnp.ndarr
     if curvature != NO_CURVATURE:
         job.copy_at = reserve(&used, round_up(rows.n_lines, LANES) * job.tiling.pitch)
 
-    cdef cnp.ndarray values = zeros(1 if loss == SOFTMAX else n_outputs), gradient = zeros(width, depth)
+    cdef cnp.ndarray values = zeros(1 if loss == SOFTMAX else n_outputs)
+    cdef cnp.ndarray gradient = zeros(width, 0 if value_only else depth)
     job.gradient = plan_sums(rows, gradient, &used)
     second_order = None
     if curvature == DIAGONAL:
@@ -252,7 +256,7 @@ def sweep(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, cnp.ndarr
                                              + job.values_at + k * LANES))
     cdef double poison = poison_of(data_of(values), values.shape[0], 1)
     with nogil:
-        poison += poison_of(job.gradient.result, width * depth, 1)
+        poison += poison_of(job.gradient.result, width * job.gradient.depth, 1)
         if curvature == DIAGONAL:
             poison += poison_of(job.second_moments.result, width * job.n_curvatures, 1)
         for k in range(job.n_curvatures if wants_gram else 0):

@@ -1,8 +1,9 @@
 """Descent that needs no scaler and no rate.
 
 Steps are preconditioned by the loss's curvature. Each epoch starts from the best model so far and ends with the
-average of its iterates. An epoch that does not improve on its start is dropped, and the rate is halved.
-A hinge's corner would stop that, so it is rounded, and less so as the optimum nears.
+average of its iterates, which near the optimum is corrected by their net move. An epoch that does not improve on its
+start is dropped, and the rate is halved. A hinge's corner would stop that, so it is rounded, and less so as the
+optimum nears.
 """
 
 import math
@@ -19,6 +20,7 @@ from linfast._rows import Chunk, Rows
 from linfast._typing import Array
 
 EPOCH_REACH = (10, 100)  # what an epoch's rates add up to, by the rows for each column; more would only add noise
+NEAR_SHARE = 0.1  # of that reach, once the optimum is near
 STREAMED_REACH = 3  # a block may lack a column, and then nothing holds that coefficient's drift in check
 FEWEST_AVERAGED_STEPS = 8
 SAMPLE_ROWS_PER_COLUMN, LEAST_SAMPLE = 40, 4000
@@ -26,9 +28,12 @@ PLAIN_SHARE = 0.01  # of the plain Gram, which stands in for what a sample misse
 
 
 def first_intercept(problem: Problem, rows: Rows) -> Any:
-    if problem.loss != Loss.HUBER:
+    if problem.loss not in (Loss.HUBER, Loss.LOGISTIC):
         return rows.target_shift if problem.loss == Loss.SQUARED else 0.0
     block = next(rows.blocks())
+    if problem.loss == Loss.LOGISTIC:
+        totals = block.class_totals(2)
+        return math.log(totals[1]) - math.log(totals[0]) if totals.min() > 0 else 0.0
     # Of fewer rows, the median may itself be an outlier.
     return np.median(Chunk(block, 0, block.n_rows, 1).take(block.targets)) if block.n_rows > 4 else 0.0
 
@@ -86,19 +91,26 @@ class AutoEpochs:
             )
         self.scaling = Scaling.of(problem, self.hessian, self.sample, weight)
 
-    def run(self) -> tuple[Array, float]:
-        """One more epoch's model and its objective."""
+    def run(self, most_epochs: int) -> list[tuple[Array, float]]:
+        """The next epoch's model and its objective. Each depends on the last one's, so there is only ever one."""
         problem, n_rows, start = self.stepper.problem, self.rows.n_rows, self.best
         n_steps = problem.steps_in(n_rows)
         rate = self.scaling.largest_rate(min(problem.batch_size or n_rows, n_rows), n_rows)
         reach = np.clip(n_rows / self.rows.width / 12, *EPOCH_REACH) if self.rows.n_blocks == 1 else STREAMED_REACH
-        rate = min(rate, reach / n_steps) if self.as_matrix else rate
+        is_averaged = n_steps >= FEWEST_AVERAGED_STEPS and self.averages
+        is_near = is_averaged and self.gap is not None and self.gap < 0.05
+        if self.as_matrix:
+            rate = min(rate, reach * (NEAR_SHARE if is_near else 1) / n_steps)
         self.walk = Walk(start.coef.copy(), self.walk.n_steps)
-        if n_steps >= FEWEST_AVERAGED_STEPS and self.averages:
+        if is_averaged:
             # Near the optimum the whole epoch is averaged, since then every row's noise counts exactly once.
-            self.walk.average_from = self.walk.n_steps + 1 + (0 if self.gap and self.gap < 0.05 else n_steps // 2)
+            self.walk.average_from = self.walk.n_steps + 1 + (0 if is_near else n_steps // 2)
         self.stepper.epoch(self.rows, self.walk, self.scaling.steps(self.factor * rate), start.gradient)
-        point = problem.evaluate(self.rows, self.weight, problem.balanced(self.walk.model()))
+        model = self.walk.model()
+        if is_near:
+            # The net move over the summed rates is the preconditioned gradient at the average, which is its error.
+            model += (self.walk.coef - start.coef) / (max(1, self.factor) * rate * n_steps * self.scaling.top)
+        point = problem.evaluate(self.rows, self.weight, problem.balanced(model))
         if point.value < start.value:
             self.best = point
             self._learn_rate(start, point, rate * n_steps, n_steps < FEWEST_AVERAGED_STEPS)
@@ -111,12 +123,12 @@ class AutoEpochs:
         if self.as_matrix:
             decrement = np.vdot(self.best.gradient, self.scaling.steps(1).precondition(self.best.gradient))
             self.gap = float(decrement / 2 / self.scale)
-        return self._sharpened(start) if problem.loss == Loss.HINGE else (self.best.coef, self.best.value)
+        return [self._sharpened(start) if problem.loss == Loss.HINGE else (self.best.coef, self.best.value)]
 
     def _sharpened(self, start: Point) -> tuple[Array, float]:
         """The best model by the true hinge. Narrows the rounding once that costs more than descent still gains."""
         coef, problem = self.best.coef, self.stepper.problem
-        value = self.true_problem.evaluate(self.rows, self.weight, coef, value_only=True).value
+        value = self.true_problem.values(self.rows, self.weight, [coef])[0]
         self.kept = min(self.kept, (coef, value), key=lambda pair: pair[1])
         rounding = (self.best.value - value) / self.scale
         remaining = 10 * (start.value - self.best.value) / self.scale if self.gap is None else self.gap

@@ -1,5 +1,6 @@
 """The objective that descent minimises: the weighted mean loss + ½ alpha ‖w‖²."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,8 @@ from linfast._kernels import Curvature, Loss
 from linfast._objective import Point
 from linfast._rows import Rows
 from linfast._typing import Array
+
+MODELS_PER_PASS = 12
 
 
 class DivergenceError(ValueError):
@@ -29,17 +32,33 @@ class Problem(NamedTuple):
         pull[: rows.intercept] = 0
         return pull
 
-    def evaluate(self, rows: Rows, weight: float, coef: Array, value_only: bool = False) -> Point:
+    def evaluate(self, rows: Rows, weight: float, coef: Array) -> Point:
         """At `coef`, on rows whose weights add up to `weight`. The value is infinite if the coefficients blew up."""
         try:
-            values, gradient, _ = rows.sweep(
-                coef, self.loss, self.n_outputs, epsilon=self.epsilon, value_only=value_only
-            )
+            values, gradient, _ = rows.sweep(coef, self.loss, self.n_outputs, epsilon=self.epsilon)
         except FloatingPointError:
             return Point(coef, np.inf, coef, None)
         pull = self.pull(rows, coef)
         value = float(values.sum() / weight + np.vdot(pull, coef) / 2)
-        return Point(coef, value, pull if value_only else gradient / weight + pull, None)
+        return Point(coef, value, gradient / weight + pull, None)
+
+    def models_per_pass(self, rows: Rows) -> int:
+        """Dense rows cost more to read than to multiply. More margins of a hinge would mean more classes."""
+        is_worthwhile = rows.is_read_anew or not rows.n_stored
+        return MODELS_PER_PASS if is_worthwhile and self.n_outputs == 1 and self.loss != Loss.HINGE else 1
+
+    def values(self, rows: Rows, weight: float, models: Sequence[Array]) -> list[float]:
+        """The value that `evaluate` gives for each model, in as few passes as may be."""
+        size = self.models_per_pass(rows)
+        if len(models) > size:
+            return [v for at in range(0, len(models), size) for v in self.values(rows, weight, models[at : at + size])]
+        coef = models[0] if len(models) == 1 else np.concatenate(models, axis=1)
+        try:
+            losses = rows.sweep(coef, self.loss, coef.shape[1], epsilon=self.epsilon, value_only=True).values
+        except FloatingPointError:
+            return [np.inf] if len(models) == 1 else [self.values(rows, weight, [model])[0] for model in models]
+        penalties = [np.vdot(model[rows.intercept :], model[rows.intercept :]) * self.alpha / 2 for model in models]
+        return (losses.reshape(len(models), -1).sum(axis=1) / weight + penalties).tolist()
 
     def curvature(self, rows: Rows, coef: Array, as_matrix: bool) -> Array:
         """The loss's summed Hessian for each output, or else its first row and its diagonal for a typical one."""

@@ -10,9 +10,11 @@ from linfast._descent.problem import Problem
 from linfast._kernels import kernels
 from linfast._rows import ArrayRows, Rows
 from linfast._rows.array import CYCLES_PER_CALL
+from linfast._threads import threads_for
 from linfast._typing import Array
 
 THREADED_BATCH_CYCLES = 5e5
+CYCLES_PER_SLICE = 10_000  # of a batch; less does not repay handing it to another thread
 PATH_POINTS, PATH_VALUES = 10_000, 4_000_000
 
 
@@ -83,17 +85,17 @@ class Walk:
         self.n_summed += n_steps * (self.summed is not None)
 
     def step(
-        self, problem: Problem, steps: Steps, block: kernels.Block, start: int, stop: int, size: int, mean_weight: float
+        self, problem: Problem, steps: Steps, span: tuple[kernels.Block, int, int, int], size: int, mean_weight: float
     ) -> float:
-        """Through rows [start, stop) in batches of `size`. Returns the sum of the squared slopes."""
+        """Through a `Chunk.span` in batches of `size`. Returns the sum of the squared slopes."""
         self.start_summing_if_due()
         loss, _, epsilon, alpha, _ = problem
         rate, power, delay, scales, matrix, drift = steps
         squared_slopes = kernels.descend(
-            block, start, stop, size, self.coef, self.summed, loss, epsilon, alpha, 1 / mean_weight,
+            *span, size, self.coef, self.summed, loss, epsilon, alpha, 1 / mean_weight,
             rate, power, self.n_steps + 1 + delay, scales, matrix, drift,
         )  # fmt: skip
-        self.count(-((start - stop) // size))
+        self.count(-((span[1] - span[2]) // size))
         return squared_slopes
 
     def start_summing_if_due(self) -> None:
@@ -148,11 +150,12 @@ class Stepper:
             for start in range(0, rows.n_rows, size):
                 self._step_on(rows.subset(np.arange(start, min(start + size, rows.n_rows))), walk, steps)
             return 0.0
-        start, squared_slopes = 0, 0.0
+        start, squared_slopes, cycles = 0, 0.0, rows.pass_cycles(problem.n_outputs)
+        threads = min(threads_for(rows.n_rows * cycles, rows.n_jobs), 1 + int(size * cycles // CYCLES_PER_SLICE))
         while start < rows.n_rows:
             n_steps = 1 if rows.n_rows <= size else self._steps_at_once(rows, walk, steps, size)
             stop = min(start + n_steps * size, rows.n_rows)
-            squared_slopes += walk.step(problem, steps, rows.block, start, stop, size, self.mean_weight)
+            squared_slopes += walk.step(problem, steps, (rows.block, start, stop, threads), size, self.mean_weight)
             self._offer(rows, walk)
             start = stop
         return squared_slopes

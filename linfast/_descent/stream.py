@@ -93,7 +93,7 @@ class Stream:
         )[2]
         coef, rate = self.coef.copy(), _rate(scaling, 1, n_seen)
         kernels.descend(
-            block, 0, 1, 1, coef, None, loss, epsilon, alpha, 1 / mean_weight, rate, 0, 1, *scaling[:2], None
+            block, 0, 1, 1, 1, coef, None, loss, epsilon, alpha, 1 / mean_weight, rate, 0, 1, *scaling[:2], None
         )
         return Stream(
             self.shift, coef, self._blended(coef, 1 / n_seen), self.curvature + curvature, scaling, self.rescale_at

@@ -50,17 +50,27 @@ class TextbookEpochs:
         self.start = walk.coef.copy()
         self.values: list[float] = []
 
-    def run(self) -> tuple[Array, float]:
-        """One more epoch's model and its objective."""
-        self.stepper.epoch(self.rows, self.walk, self.steps, self.gradient)
-        shares_pass = self.is_full_batch and self.walk.summed is None
-        point = self.stepper.problem.evaluate(self.rows, self.weight, self.walk.model(), not shares_pass)
-        self.gradient = point.gradient if shares_pass else None
-        self.values.append(point.value)
-        has_jumped = point.value > BLOWN_UP * min(self.values)
-        if point.value == math.inf or (has_jumped and point.value > BLOWN_UP * self._baseline()):
-            self._refuse()
-        return point.coef, point.value
+    def run(self, most_epochs: int) -> list[tuple[Array, float]]:
+        """The models of at least one more epoch, and their objectives."""
+        problem, models = self.stepper.problem, []
+        shares_pass = self.is_full_batch and self.walk.n_steps + 1 < self.walk.average_from
+        for _ in range(1 if shares_pass else min(most_epochs, problem.models_per_pass(self.rows))):
+            self.stepper.epoch(self.rows, self.walk, self.steps, self.gradient)
+            models.append(self.walk.model())
+            self.gradient = None
+            if not np.isfinite(models[-1]).all():
+                break
+        if shares_pass:
+            point = problem.evaluate(self.rows, self.weight, models[0])
+            values, self.gradient = [point.value], point.gradient
+        else:
+            values = problem.values(self.rows, self.weight, models)
+        for value in values:
+            self.values.append(value)
+            has_jumped = value > BLOWN_UP * min(self.values)
+            if not value < math.inf or (has_jumped and value > BLOWN_UP * self._baseline()):
+                self._refuse()
+        return list(zip(models, values, strict=True))
 
     def slow_down(self) -> bool:
         """After a stall: whether the schedule has a smaller rate to go on with."""
@@ -85,7 +95,7 @@ class TextbookEpochs:
     def _baseline(self) -> float:
         """The objective at the start or, after a warm start, of the model that is all zeros if that is worse."""
         starts = [self.start, 0 * self.start] if self.start.any() else [self.start]
-        return max(self.stepper.problem.evaluate(self.rows, self.weight, coef, True).value for coef in starts)
+        return max(self.stepper.problem.values(self.rows, self.weight, starts))
 
     def _refuse(self) -> NoReturn:
         refuse_divergence(self.stepper, self.rows, self.first_steps, self.values)

@@ -34,13 +34,18 @@ def train(
     losses: list[float] = []
     validation_losses: list[float] = []
     least, n_stalled, converged, has_ended = math.inf, 0, False, False
-    for _ in progress_bar(range(max_iter), "epoch", verbose):
-        coef, watched = epochs.run()
+    finished: list[tuple[Array, float]] = []
+    for epoch in progress_bar(range(max_iter), "epoch", verbose):
+        if not finished:
+            # Epochs that will run whatever their losses can share the pass that finds those.
+            n_certain = min(max_iter - epoch, max_iter if tol is None else patience - n_stalled)
+            finished = epochs.run(1 if verbose else n_certain)
+        coef, watched = finished.pop(0)
         coef = epochs.rows.unshifted(coef)
         losses.append(watched)
         if validation is not None:
             held_out = validation.rows
-            watched = unpenalised.evaluate(held_out, validation.weight, held_out.shifted(coef), True).value
+            watched = unpenalised.values(held_out, validation.weight, [held_out.shifted(coef)])[0]
             validation_losses.append(watched)
         if validation is None or watched < least or len(losses) == 1:
             kept, kept_value = coef, losses[-1]

@@ -73,6 +73,7 @@ def descend(
     block: Block,
     start: int,
     stop: int,
+    threads: int,
     batch_size: int,
     coef: Array,
     summed: Array | None,

@@ -30,11 +30,7 @@ def loss_curves(models: Any, *, ax: Axes | None = None) -> Axes:
 
 def _objective_on(grid: Array, problem: Problem, rows: Rows) -> Array:
     """At each column of `grid`, which holds unshifted coefficients."""
-    n_together = 1 if problem.loss == Loss.HINGE else 64  # more hinge margins would mean more classes
-    pieces = np.array_split(rows.shifted(grid), -(-grid.shape[1] // n_together), axis=1)
-    options: dict[str, Any] = {"epsilon": problem.epsilon, "value_only": True}
-    sums = np.concatenate([rows.sweep(c.copy(), problem.loss, c.shape[1], **options).values for c in pieces])
-    return sums / rows.total_weight() + (problem.pull(rows, grid) * grid).sum(axis=0) / 2
+    return np.array(problem.values(rows, rows.total_weight(), list(rows.shifted(grid).T[:, :, None])))
 
 
 def _trajectory(model: Any) -> Array:

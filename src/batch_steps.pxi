@@ -1,0 +1,159 @@
+# A step on a batch. Threads share a batch in fixed slices, whose gradients are added in a fixed order.
+#
+# A batch lasts microseconds, so a barrier would be ruinous whenever one thread has lost its core. Instead the
+# leader takes every slice that its helper has not yet claimed, and waits only for work that is under way.
+
+cdef extern from * nogil:
+    """
+    #define acquire(address) __atomic_load_n(address, __ATOMIC_ACQUIRE)
+    #define release(address, value) __atomic_store_n(address, value, __ATOMIC_RELEASE)
+    #define advance(address, value) __sync_bool_compare_and_swap(address, (value) - 1, value)
+    """
+    Py_ssize_t acquire(const Py_ssize_t* address)
+    void release(Py_ssize_t* address, Py_ssize_t value)
+    bint advance(Py_ssize_t* address, Py_ssize_t value)  # to `value` from the one before, unless another thread did
+
+cdef extern from "<sched.h>" nogil:
+    int sched_yield()
+
+cdef enum:
+    SPINS_BEFORE_YIELDING = 20000
+    DISMISSED = -1
+
+cdef struct Slice:
+    Descent job  # with its own buffers, slopes and gradient
+    char apart[CACHE_LINE]
+    Py_ssize_t claimed  # these count batches from 1
+    Py_ssize_t done
+    char further_apart[CACHE_LINE]
+
+cdef struct Team:
+    Py_ssize_t batch_size
+    Py_ssize_t size
+    Slice* slices
+    char apart[CACHE_LINE]
+    Py_ssize_t opened  # the batch in hand, or DISMISSED
+    double rate
+    char further_apart[CACHE_LINE]
+
+
+cdef inline Py_ssize_t await_change(const Py_ssize_t* counter, Py_ssize_t seen) noexcept nogil:
+    cdef Py_ssize_t n_spins = 0
+    while acquire(counter) == seen:
+        n_spins += 1
+        if n_spins > SPINS_BEFORE_YIELDING:
+            sched_yield()
+    return acquire(counter)
+
+
+cdef inline void add_group(Descent* job, Span span, const real** rows, const real** upcoming, bint in_place,
+                           double share) noexcept nogil:
+    """Add the dense gradient of up to LANES rows, and leave their slopes. `share` is the rate for each row."""
+    cdef double targets[MAX_LANES]
+    cdef double weights[MAX_LANES]
+    cdef double leverages[MAX_LANES]
+    cdef vec vectors[MAX_LANES]
+    cdef Lookahead idle = Lookahead(<const char*>job.buffers, 0)
+    # Stored rows lack the intercept's column and the shift, which buffered rows have.
+    cdef bint intercept = in_place and job.rows.intercept
+    cdef const double* shift = job.rows.shift if in_place else NULL
+    cdef Py_ssize_t i, k, row, n_columns = job.rows.dense.n_columns if in_place else job.pitch
+    for i in range(LANES):
+        row = row_at(span, min(i, span.count - 1))
+        targets[i], weights[i] = entry_of(&job.rows.targets, row), weight_of(job, row) if i < span.count else 0
+    for k in range(job.n_outputs):
+        dot_rows(rows, upcoming, n_columns, shift, job.coef + k * job.pitch + intercept, vectors, &idle, False)
+        store(job.slopes + k * LANES, totals(vectors, False) + (job.coef[k * job.pitch] if intercept else 0))
+    store(&leverages[0], splat(job.dense_scales[0] if intercept else 0))
+    if job.sparse.n_columns:
+        gather_sparse(job, span, leverages)
+    cdef vec curvature = find_slopes(job, load(&targets[0]), load(&weights[0]))
+    if job.scales:
+        dot_rows(rows, <const real**>NULL, n_columns, shift, job.dense_scales + intercept, vectors, &idle, True)
+        curvature = at_least(share * curvature * (totals(vectors, False) + load(&leverages[0])), splat(1))
+        for k in range(job.n_outputs):
+            store(job.slopes + k * LANES, load(job.slopes + k * LANES) / curvature)
+    job.squared_slopes += total(load(job.slopes) * load(job.slopes))
+    for k in range(job.n_outputs):
+        if intercept:
+            job.gradient[k * job.pitch] += total(load(job.slopes + k * LANES))
+        for i in range(LANES):
+            vectors[i] = splat(job.slopes[k * LANES + i])
+        add_rows(rows, n_columns, shift, vectors, job.gradient + k * job.pitch + intercept, &idle)
+
+
+cdef inline void add_groups(Descent* job, const real* stored_rows, Py_ssize_t start, Py_ssize_t stop,
+                            Py_ssize_t batch_size, double share) noexcept nogil:
+    """Of rows [start, stop), which are buffered unless `stored_rows` says where they can be used."""
+    cdef const real* rows[MAX_LANES]
+    cdef const real* upcoming[MAX_LANES]
+    cdef Span span
+    cdef Py_ssize_t group, first, later, i, k, place, step = job.rows.dense.row_step
+    for group in range(pieces(stop - start, LANES)):
+        first = start + group * LANES
+        span = Span(job.span.first + first, min(<Py_ssize_t>LANES, stop - first), job.span.picks)
+        later = first + job.rows_ahead
+        if later >= stop:
+            later += batch_size - (stop - start)  # this slice of the next batch
+        for i in range(LANES):
+            place = min(i, span.count - 1)
+            if stored_rows:
+                rows[i] = stored_rows + row_at(span, place) * step
+                upcoming[i] = stored_rows + request_labels(&job.rows, job.span, later + place) * step
+            else:
+                rows[i] = upcoming[i] = <const real*>(job.buffers + i * job.pitch)
+                if i < span.count:
+                    request_row(&job.rows, job.span, later + i)
+                    load_row(&job.rows, job.span, first + i, job.matrix != NULL, job.buffers + i * job.pitch)
+        add_group(job, span, &rows[0], &upcoming[0], stored_rows != NULL, share)
+        for k in range(job.n_outputs if job.sparse.n_columns else 0):
+            store(job.batch_slopes + k * round_up(stop - start, LANES) + group * LANES, load(job.slopes + k * LANES))
+
+
+cdef void add_slice(Descent* job, const Team* team, Py_ssize_t batch, Py_ssize_t number) noexcept nogil:
+    cdef const Dense* dense = &job.rows.dense
+    cdef Py_ssize_t first = (batch - 1) * team.batch_size, count = min(team.batch_size, job.span.count - first)
+    cdef Py_ssize_t start = first + boundary(count, number, team.size)
+    cdef Py_ssize_t stop = first + boundary(count, number + 1, team.size)
+    cdef bint in_place = dense.column_step == 1 and dense.n_columns >= LANES and job.n_dense == job.rows.n_lines
+    fill(job.gradient, 0, job.n_outputs * job.pitch, 0)
+    if in_place and dense.dtype == cnp.NPY_FLOAT:
+        add_groups(job, <const float*>dense.values, start, stop, count, team.rate / count)
+    elif in_place:
+        add_groups(job, <const double*>dense.values, start, stop, count, team.rate / count)
+    else:
+        add_groups(job, <const double*>NULL, start, stop, count, team.rate / count)
+
+
+cdef inline void take_slice_if_free(Team* team, Py_ssize_t batch, Py_ssize_t number) noexcept nogil:
+    cdef Slice* own = team.slices + number
+    if acquire(&own.claimed) < batch and advance(&own.claimed, batch):
+        add_slice(&own.job, team, batch, number)
+        release(&own.done, batch)
+
+
+cdef void help_with_batches(Team* team, Py_ssize_t number) noexcept nogil:
+    cdef Py_ssize_t batch = await_change(&team.opened, 0)
+    while batch != DISMISSED:
+        take_slice_if_free(team, batch, number)
+        batch = await_change(&team.opened, batch)
+
+
+cdef inline void step_on_batch(Descent* job, Team* team, Py_ssize_t step, Py_ssize_t count,
+                               double rate) noexcept nogil:
+    cdef Py_ssize_t number, i, k
+    team.rate = rate
+    release(&team.opened, step + 1)
+    add_slice(job, team, step + 1, 0)
+    for number in range(1, team.size):
+        take_slice_if_free(team, step + 1, number)
+    for number in range(1, team.size):
+        await_change(&team.slices[number].done, step)
+        for i in range(job.n_outputs * job.pitch // LANES):
+            add_to(job.gradient + i * LANES, load(team.slices[number].job.gradient + i * LANES))
+    for k in range(job.n_outputs):
+        move_dense(job, k, precondition(job, k, job.gradient + k * job.pitch, job.direction), splat(rate / count),
+                   rate, job.decay)
+    if job.sparse.n_columns:
+        scatter_sparse(job, Span(job.span.first + step * team.batch_size, count, job.span.picks), job.batch_slopes,
+                       round_up(count, LANES), rate)
