@@ -136,7 +136,7 @@ class DescentModel(LinearModel):
         with quiet_blas(rows.width * n_outputs):
             epochs: AutoEpochs | TextbookEpochs
             if self._is_auto:
-                epochs = AutoEpochs(stepper, rows, start)
+                epochs = AutoEpochs(stepper, rows, start, persists=validation is None)
             else:
                 walk = self._new_walk(np.zeros((rows.width, n_outputs)) if start is None else start.copy())
                 rows, is_adaptive = rows.with_shift(None), self.learning_rate == "adaptive"

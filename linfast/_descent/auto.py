@@ -4,6 +4,9 @@ Steps are preconditioned by the loss's curvature. Each epoch starts from the bes
 average of its iterates, which near the optimum is corrected by their net move. An epoch that does not improve on its
 start is dropped, and the rate is halved. A hinge's corner would stop that, so it is rounded, and less so as the
 optimum nears.
+
+Small batches of many columns can afford only a diagonal preconditioner. Once they stall, the fit is finished by
+batches large enough for a full one or, if it is too wide for that, by L-BFGS steps on all the rows.
 """
 
 import math
@@ -12,17 +15,21 @@ from typing import Any
 import numpy as np
 
 from linfast._descent.problem import Problem
-from linfast._descent.rates import Scaling, affords_matrix
+from linfast._descent.rates import Scaling, affords_matrix, least_batch_for_matrix
 from linfast._descent.steps import Stepper, Walk
 from linfast._kernels import Curvature, Loss
 from linfast._objective import Point
+from linfast._penalty import Penalty
 from linfast._rows import Chunk, Rows
+from linfast._solvers.diagonal import DATA_SHARE, Diagonal
+from linfast._solvers.lbfgs import Directions
 from linfast._typing import Array
 
 EPOCH_REACH = (10, 100)  # what an epoch's rates add up to, by the rows for each column; more would only add noise
 NEAR_SHARE = 0.1  # of that reach, once the optimum is near
 STREAMED_REACH = 3  # a block may lack a column, and then nothing holds that coefficient's drift in check
 FEWEST_AVERAGED_STEPS = 8
+GAP_SAFETY = 30  # L-BFGS knows only a few directions of small curvature
 SAMPLE_ROWS_PER_COLUMN, LEAST_SAMPLE = 40, 4000
 PLAIN_SHARE = 0.01  # of the plain Gram, which stands in for what a sample misses
 
@@ -39,26 +46,14 @@ def first_intercept(problem: Problem, rows: Rows) -> Any:
 
 
 class AutoEpochs:
-    def __init__(self, stepper: Stepper, rows: Rows, start: Array | None) -> None:
-        """`start` is for the unshifted columns."""
+    def __init__(self, stepper: Stepper, rows: Rows, start: Array | None, persists: bool) -> None:
+        """`start` is for the unshifted columns. Unless descent `persists`, its first stall ends it."""
         self.stepper, problem = stepper, stepper.problem
         self.weight = stepper.mean_weight * rows.n_rows
-        self.as_matrix = affords_matrix(problem, rows)
-        zeros = np.zeros((rows.width, 1))
-        if self.as_matrix:
-            self.plain = rows.sweep(zeros, Loss.SQUARED, 1, Curvature.GRAM).curvature / self.weight
-        else:
-            # A diagonal cannot centre, so the shift must.
-            means, squares = rows.sweep(zeros, Loss.SQUARED, 1, Curvature.DIAGONAL).curvature[:, :, 0] / self.weight
-            means[0], means[rows.n_dense * rows.intercept :] = 0, 0
-            rows, self.plain = rows.with_shift(rows.shift + means), np.maximum(squares - means**2, 1e-13 * squares)
-        self.rows = rows
-        count = max(LEAST_SAMPLE, SAMPLE_ROWS_PER_COLUMN * rows.width * self.as_matrix)
-        self.sample = (
-            rows.sample(count, stepper.seed or 0)
-            if rows.can_sample and (rows.n_rows > 2 * count or rows.is_read_anew)
-            else rows
-        )
+        self.rows, self.persists = rows, persists
+        self.directions: Directions | None = None
+        self._survey(affords_matrix(problem, rows))
+        rows = self.rows
         coef = np.zeros((rows.width, problem.n_outputs)) if start is None else rows.shifted(start)
         if start is None and rows.intercept:
             coef[0] = first_intercept(problem, self.sample)
@@ -68,8 +63,21 @@ class AutoEpochs:
         self.walk, self.kept = Walk(coef), (coef, math.inf)
         self.gap: float | None = None
         self.factor, self.level = 1.0, 1.0
-        self.averages = not (self.as_matrix and rows.n_blocks > 1)
         self._measure()
+
+    def _survey(self, as_matrix: bool) -> None:
+        rows, zeros = self.rows, np.zeros((self.rows.width, 1))
+        if as_matrix:
+            self.plain = rows.sweep(zeros, Loss.SQUARED, 1, Curvature.GRAM).curvature / self.weight
+        else:
+            # A diagonal cannot centre, so the shift must.
+            means, squares = rows.sweep(zeros, Loss.SQUARED, 1, Curvature.DIAGONAL).curvature[:, :, 0] / self.weight
+            means[0], means[rows.n_dense * rows.intercept :] = 0, 0
+            rows, self.plain = rows.with_shift(rows.shift + means), np.maximum(squares - means**2, 1e-13 * squares)
+        count = max(LEAST_SAMPLE, SAMPLE_ROWS_PER_COLUMN * rows.width * as_matrix)
+        is_sampled = rows.can_sample and (rows.n_rows > 2 * count or rows.is_read_anew)
+        self.rows, self.sample = rows, rows.sample(count, self.stepper.seed or 0) if is_sampled else rows
+        self.as_matrix, self.averages = as_matrix, not (as_matrix and rows.n_blocks > 1)
 
     @property
     def scale(self) -> float:
@@ -93,6 +101,28 @@ class AutoEpochs:
 
     def run(self, most_epochs: int) -> list[tuple[Array, float]]:
         """The next epoch's model and its objective. Each depends on the last one's, so there is only ever one."""
+        start = self.best
+        if self.directions is None:
+            self._run_epoch()
+        else:
+            self._run_full_step(self.directions)
+        return [self._sharpened(start) if self.true_problem.loss == Loss.HINGE else (self.best.coef, self.best.value)]
+
+    def _run_full_step(self, directions: Directions) -> None:
+        if directions.point is not self.best:  # a hinge has been sharpened
+            self.directions = directions = Directions(directions.preconditioner, self.best)
+        problem = self.stepper.problem
+        self.walk = Walk(problem.balanced(self.best.coef + self.factor * directions.next_step()), self.walk.n_steps + 1)
+        self.stepper.offer(self.rows, self.walk)
+        point = problem.evaluate(self.rows, self.weight, self.walk.coef)
+        if point.value < self.best.value:
+            self.best, self.factor = point, 1.0
+            directions.move_to(point)
+            self.gap = -GAP_SAFETY * float(np.vdot(point.gradient, directions.next_step())) / 2 / self.scale
+        else:
+            self.factor /= 4
+
+    def _run_epoch(self) -> None:
         problem, n_rows, start = self.stepper.problem, self.rows.n_rows, self.best
         n_steps = problem.steps_in(n_rows)
         rate = self.scaling.largest_rate(min(problem.batch_size or n_rows, n_rows), n_rows)
@@ -123,7 +153,6 @@ class AutoEpochs:
         if self.as_matrix:
             decrement = np.vdot(self.best.gradient, self.scaling.steps(1).precondition(self.best.gradient))
             self.gap = float(decrement / 2 / self.scale)
-        return [self._sharpened(start) if problem.loss == Loss.HINGE else (self.best.coef, self.best.value)]
 
     def _sharpened(self, start: Point) -> tuple[Array, float]:
         """The best model by the true hinge. Narrows the rounding once that costs more than descent still gains."""
@@ -152,12 +181,25 @@ class AutoEpochs:
 
     def summed_curvature(self) -> Array:
         """In the form of `Problem.curvature`."""
-        if self.as_matrix:
+        if affords_matrix(self.true_problem, self.rows):
             return self.weight * self.hessian
-        return self.weight * np.array([self.hessian * (np.arange(len(self.hessian)) == 0), self.hessian])
+        diagonal = self.hessian.diagonal(0, 1, 2).mean(axis=0) if self.as_matrix else self.hessian
+        return self.weight * np.array([diagonal * (np.arange(len(diagonal)) == 0), diagonal])
 
     def slow_down(self) -> bool:
-        return False
+        """After a stall: whether to go on, with larger batches. Under a diagonal it may come far above the optimum."""
+        problem, rows = self.stepper.problem, self.rows
+        if self.as_matrix or self.directions is not None or not self.persists:
+            return False
+        if (size := least_batch_for_matrix(problem, rows)) is not None:
+            self.stepper.problem, self.factor = problem._replace(batch_size=size), 1.0
+            self._survey(as_matrix=True)
+            self._measure()
+        else:
+            moments = problem.curvature(rows, self.best.coef, False)[:, :, None] / self.weight
+            diagonal = Diagonal(moments, Penalty.of(problem.alpha, rows.width, rows.intercept), rows.intercept)
+            self.directions, self.factor = Directions(diagonal, self.best), DATA_SHARE / self.scaling.top
+        return True
 
     def check(self, value: float, has_stalled: bool) -> None:
         """No epoch that makes the model worse is kept, so there is nothing to refuse."""

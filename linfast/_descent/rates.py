@@ -1,5 +1,6 @@
 """Preconditioners, and learning rates that follow from the data."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -20,10 +21,14 @@ MATRIX_PER_ROW = 128  # the width whose full preconditioner a single row's step 
 STEEPEST = {Loss.LOGISTIC: 0.25, Loss.SOFTMAX: 0.5, Loss.HINGE: 0.5}
 
 
-def affords_matrix(problem: Problem, rows: Rows) -> bool:
+def least_batch_for_matrix(problem: Problem, rows: Rows) -> int | None:
+    """The smallest batch whose step can afford a full preconditioner, if any can."""
     size = rows.width**2 * problem.n_outputs
-    rows_per_step = problem.batch_size or rows.n_rows
-    return size <= LARGEST_MATRIX**2 and size <= MATRIX_PER_ROW**2 * rows_per_step * problem.n_outputs**0.5
+    return math.ceil(size / MATRIX_PER_ROW**2 / problem.n_outputs**0.5) if size <= LARGEST_MATRIX**2 else None
+
+
+def affords_matrix(problem: Problem, rows: Rows) -> bool:
+    return (problem.batch_size or rows.n_rows) >= (least_batch_for_matrix(problem, rows) or math.inf)
 
 
 def largest_eigenvalue(rows: Rows, weight: float, scales: Array, n_iterations: int) -> float:

@@ -156,7 +156,7 @@ class Stepper:
             n_steps = 1 if rows.n_rows <= size else self._steps_at_once(rows, walk, steps, size)
             stop = min(start + n_steps * size, rows.n_rows)
             squared_slopes += walk.step(problem, steps, (rows.block, start, stop, threads), size, self.mean_weight)
-            self._offer(rows, walk)
+            self.offer(rows, walk)
             start = stop
         return squared_slopes
 
@@ -181,8 +181,8 @@ class Stepper:
             if walk.summed is not None:
                 walk.summed += walk.coef
         walk.count(1)
-        self._offer(batch, walk)
+        self.offer(batch, walk)
 
-    def _offer(self, rows: Rows, walk: Walk) -> None:
+    def offer(self, rows: Rows, walk: Walk) -> None:
         if self.path is not None:
             self.path.offer(rows.unshifted(walk.coef), walk.n_steps)

@@ -6,7 +6,6 @@ import numpy as np
 
 from linfast import _parameters as parameters
 from linfast._descent.problem import DivergenceError, Problem
-from linfast._kernels import Loss
 from linfast._rows import Rows
 from linfast._sgd_base import DescentModel
 from linfast._training import SAME, classification_rows, regression_rows

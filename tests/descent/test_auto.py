@@ -1,5 +1,6 @@
 """The default schedule converges with no scaler and no tuning."""
 
+import functools
 import pickle
 
 import numpy as np
@@ -12,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import hinge_loss, log_loss
 from sklearn.svm import SVC
 
-from benchmarks.workloads import flights, telecom_churn
+from benchmarks.workloads import flights, synthetic, telecom_churn
 from linfast import LogisticRegression, Ridge, SGDClassifier, SGDRegressor
 from tests.helpers import assert_fit, labels_for, table, targets_for
 
@@ -60,6 +61,20 @@ def test_too_wide_for_a_full_preconditioner(rng, cls, form):
     Z = table(rng, 6000, 300, 0.05)
     y = targets_for(rng, Z) if cls is SGDRegressor else labels_for(rng, Z, 3)
     assert_within(0.01, cls, form(Z * 10.0 ** rng.uniform(-1, 4, 300)), y, [1, 3])
+
+
+@pytest.mark.parametrize("cls", [SGDRegressor, SGDClassifier])
+def test_a_diagonal_that_stalls_on_correlated_columns_is_not_the_end(rng, cls):
+    factors = rng.normal(size=(4000, 5)) @ rng.normal(size=(5, 200))
+    details = rng.normal(size=factors.shape)
+    y = targets_for(rng, details) if cls is SGDRegressor else labels_for(rng, details / 10)
+    assert_within(0.003, cls, 100 * (factors + 0.1 * details), y, [1])
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_too_wide_for_any_full_preconditioner(n_classes):
+    X, y = synthetic(2500, 1100, n_classes)
+    assert_within(0.01, SGDClassifier if n_classes else SGDRegressor, X, y, [1])
 
 
 def test_heavy_tails_and_rare_flags(rng):
@@ -204,13 +219,18 @@ def test_huber_is_robust(rng, n_outliers):
     assert_allclose([*streamed.coef_, *streamed.intercept_], [1, 2, 0], atol=0.2)
 
 
+@functools.cache
+def least_hinge_on_breast_cancer():
+    X, y = load_breast_cancer(return_X_y=True)
+    best = SVC(kernel="linear", C=1 / (1e-4 * len(y))).fit(X - X.mean(axis=0), y)
+    return hinge_loss(y, best.decision_function(X - X.mean(axis=0))) + 5e-5 * np.sum(best.coef_**2)
+
+
 @pytest.mark.parametrize("batch_size", [1, 32, None])
 def test_hinge_on_nearly_separable_data(batch_size):
     X, y = load_breast_cancer(return_X_y=True)
     model = SGDClassifier("hinge", batch_size=batch_size, random_state=0).fit(X, y)
-    best = SVC(kernel="linear", C=1 / (1e-4 * len(y))).fit(X - X.mean(axis=0), y)
-    least = hinge_loss(y, best.decision_function(X - X.mean(axis=0))) + 5e-5 * np.sum(best.coef_**2)
-    assert model.loss_curve_[-1] < 1.01 * least
+    assert model.loss_curve_[-1] < 1.01 * least_hinge_on_breast_cancer()
     assert model.loss_curve_[-1] == pytest.approx(
         hinge_loss(y, model.decision_function(X)) + 5e-5 * np.sum(model.coef_**2)
     )

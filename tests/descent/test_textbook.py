@@ -49,6 +49,35 @@ def test_large_batches(rng, form, batch_size, loss, n_classes):
     assert_fit(model.fit(form(X), y), expected, 1e-10)
 
 
+@pytest.mark.usefixtures("build")
+@pytest.mark.parametrize(("loss", "n_classes"), TASKS[1::2])
+@pytest.mark.parametrize("n_threads", [2, 7])
+def test_batches_shared_among_threads(rng, monkeypatch, loss, n_classes, n_threads):
+    """With more threads than cores, the leader must take slices over from helpers."""
+    monkeypatch.setattr("linfast._descent.steps.threads_for", lambda *_: n_threads)
+    X = table(rng, 5003, 45).astype(np.float32).astype(float)
+    cls, y = task(rng, X, loss, n_classes)
+    weights = rng.uniform(0, 3, len(y))
+    expected = reference.gradient_descent(X, y, 0.01, 3, 1000, loss, 0.3, weights)
+    model = in_order(cls, loss, eta0=0.01, alpha=0.3, batch_size=1000)
+    for form in (X, X.astype(np.float32), np.asfortranarray(X)):
+        first = model.fit(form, y, sample_weight=weights).coef_
+        assert_fit(model, expected, 1e-10)
+        assert (model.fit(form, y, sample_weight=weights).coef_ == first).all()
+
+
+@pytest.mark.parametrize("settings", [{"tol": None, "max_iter": 15}, {"tol": 0.01}, {"learning_rate": "adaptive"}])
+def test_losses_found_together_are_those_found_one_by_one(rng, monkeypatch, settings):
+    X = table(rng, 300, 9)
+    y, settings = targets_for(rng, X), {"learning_rate": "constant", "eta0": 0.01, "random_state": 0, **settings}
+    together = SGDRegressor(**settings).fit(X, y)
+    monkeypatch.setattr("linfast._descent.problem.MODELS_PER_PASS", 1)
+    alone = SGDRegressor(**settings).fit(X, y)
+    assert_allclose(together.loss_curve_, alone.loss_curve_, rtol=1e-12)
+    assert together.t_ == alone.t_
+    assert_fit(together, alone, 0)
+
+
 @pytest.mark.parametrize(
     ("settings", "rate"),
     [
