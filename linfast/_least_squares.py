@@ -69,7 +69,7 @@ class LinearRegression(LeastSquaresRegressor):
         root = vars(self).get("_root")
         if root is None:
             raise AttributeError("singular_ needs a fit that kept its sums; partial_fit always does.")
-        return root.singular_values()
+        return root.finished().singular_values()
 
 
 class Ridge(LeastSquaresRegressor):

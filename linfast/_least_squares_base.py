@@ -11,7 +11,7 @@ from linfast._frames.schema import Schema
 from linfast._inference import Inference
 from linfast._moments import Moments
 from linfast._penalty import Penalty
-from linfast._root import Root, RootRows
+from linfast._root import PendingRoot, Root, RootRows
 from linfast._rows import Rows
 from linfast._solvers.least_squares import Fit, fit_directly, solve_least_squares
 from linfast._solvers.nonnegative import LARGEST_ACTIVE_SET, solve_nonnegative, solve_nonnegative_iteratively
@@ -62,19 +62,19 @@ class LeastSquares(LinearModel):
             raise ValueError(f"alpha has {len(alphas)} values, but there are {n_targets} targets.")
         return alphas
 
-    def _solve(self, rows: Rows) -> tuple[Fit, Root | None]:
+    def _solve(self, rows: Rows) -> tuple[Fit, Root | PendingRoot | None]:
         """The fit, and the compressed rows if it came by them."""
         alphas = self._alphas(len(rows.target_shift))
         with quiet_blas(rows.width):
             fit, root = self._solve_for(rows, alphas[0])
             for alpha in set(alphas) - {alphas[0]}:
                 uses = np.equal(alphas, alpha)
-                other = self._solve_for(rows, alpha)[0] if root is None else self._solve_root(root, alpha)
+                other = self._solve_for(rows, alpha)[0] if root is None else self._solve_root(root.finished(), alpha)
                 fit.coef[:, uses] = other.coef[:, uses]
                 fit = fit if other.report.converged else fit._replace(report=other.report)
         return fit, root
 
-    def _solve_for(self, rows: Rows, alpha: float) -> tuple[Fit, Root | None]:
+    def _solve_for(self, rows: Rows, alpha: float) -> tuple[Fit, Root | PendingRoot | None]:
         if isinstance(rows, RootRows) or (self.positive and rows.width <= LARGEST_ACTIVE_SET):
             root = rows.root if isinstance(rows, RootRows) else Root.of(rows)
             return self._solve_root(root, alpha), root
@@ -98,7 +98,7 @@ class LeastSquares(LinearModel):
 
 class LeastSquaresRegressor(Inference, MultiOutputMixin, LinearRegressor, LeastSquares):
     _needs_only_moments = True
-    _root: Root | None
+    _root: Root | PendingRoot | None
     _is_flat: bool  # y was a vector
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -133,7 +133,7 @@ class LeastSquaresRegressor(Inference, MultiOutputMixin, LinearRegressor, LeastS
                 f"This fit cannot be continued or merged: with {self.n_features_in_:,} columns, fit took a faster "
                 "route that keeps no exact sums of the rows. Use partial_fit from the first batch on."
             )
-        return self._root
+        return self._root.finished()
 
     def _take_in(self, root: Root, schema: Schema | None, is_flat: bool) -> Self:
         parts = [(root, schema)]
@@ -156,7 +156,7 @@ class LeastSquaresRegressor(Inference, MultiOutputMixin, LinearRegressor, LeastS
         self._record_fit(*self._solve(RootRows(root, schema, self.n_jobs)), schema, is_flat)
         return self
 
-    def _record_fit(self, fit: Fit, root: Root | None, schema: Schema | None, is_flat: bool) -> None:
+    def _record_fit(self, fit: Fit, root: Root | PendingRoot | None, schema: Schema | None, is_flat: bool) -> None:
         warn_unless_converged(fit.report)
         coef, intercept = split_coef(fit.coef, self.fit_intercept)
         self._record(

@@ -16,7 +16,7 @@ class Moments(NamedTuple):
     values: Array
     gradient: Array
     gram: Array
-    single: bool  # the Gram may have only float32's accuracy, which is enough to precondition
+    single: bool  # the Gram may be rough, with 4 to 7 digits, which is enough to precondition
 
     def plus(self, other: "Moments") -> "Moments":
         """Of both sets of rows, which must have the same shifts."""

@@ -42,22 +42,21 @@ class Root(NamedTuple):
             return cls._beside(rows, _triangle(rows.materialise()))
         moments = moments or Moments.of(rows)
         coef, factor, _ = solve_direct(rows, moments, Penalty.of(0, rows.width, rows.intercept), FINE_RESOLUTION)
-        return cls.of_fit(rows, moments, factor, coef, is_penalised=False)
+        return cls.of_fit(rows, moments, factor, coef, is_penalised=False).finished()
 
     @classmethod
-    def of_fit(cls, rows: Rows, moments: Moments, factor: Factor, coef: Array, is_penalised: bool) -> "Root":
+    def of_fit(
+        cls, rows: Rows, moments: Moments, factor: Factor, coef: Array, is_penalised: bool
+    ) -> "Root | PendingRoot":
         """From what a direct fit has already measured, where that is enough."""
         if factor.root is not None:
             if is_penalised:
                 return cls.of(rows, moments)
             return cls._beside(rows, np.c_[factor.root, factor.root @ (rows.shifted(coef) - moments.origin)])
-        lengths = np.sqrt(moments.gram.diagonal())
-        triangle, order = pivoted_root(moments.gram, lengths + (lengths == 0), 1e-14)
-        rank, matrix = len(triangle), np.zeros((len(triangle), rows.width + coef.shape[1]))
-        if rank:
-            matrix[:, order] = triangle
-            matrix[:, rows.width :] = -lapack.dtrtrs(triangle[:, :rank], moments.gradient[order[:rank]], trans=1)[0]
-        return cls._beside(rows, matrix)
+        return PendingRoot(cls._beside(rows, moments.gradient[:0]), moments.gram, moments.gradient)
+
+    def finished(self) -> "Root":
+        return self
 
     @classmethod
     def _beside(cls, rows: Rows, matrix: Array) -> "Root":
@@ -96,6 +95,23 @@ class Root(NamedTuple):
         n_features = self.width - self.intercept
         values = svdvals(self.centred()[:, :n_features])
         return np.pad(values, (0, n_features - len(values)))
+
+
+class PendingRoot(NamedTuple):
+    """Sums that are accurate enough to give a root. Few fits are ever continued, so that waits until it is needed."""
+
+    outline: Root
+    gram: Array
+    gradient: Array
+
+    def finished(self) -> Root:
+        lengths, width = np.sqrt(self.gram.diagonal()), self.outline.width
+        triangle, order = pivoted_root(self.gram, lengths + (lengths == 0), 1e-14)
+        rank, matrix = len(triangle), np.zeros((len(triangle), len(self.outline.shift)))
+        if rank:
+            matrix[:, order] = triangle
+            matrix[:, width:] = -lapack.dtrtrs(triangle[:, :rank], self.gradient[order[:rank]], trans=1)[0]
+        return self.outline._replace(matrix=matrix)
 
 
 def _triangle(matrix: Array) -> Array:

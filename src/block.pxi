@@ -86,16 +86,17 @@ cdef Tiling plan_tiling(Block block, Py_ssize_t start, Py_ssize_t stop, Py_ssize
     cdef const Rows* rows = &block.rows
     if not 0 <= start <= stop <= rows.count:
         raise ValueError(f"Rows {start} to {stop} are not among the block's {rows.count}.")
-    if rows.dense.row_step == 1:
-        least_height = max(least_height, 256)  # columns stored apart are read in long runs
+    cdef bint by_columns = rows.dense.row_step == 1 and not rows.picks
+    tiling.in_place = (least_height == 0 and (by_columns or has_long_rows(&rows.dense))
+                       and rows.dense.dtype in (cnp.NPY_DOUBLE, cnp.NPY_FLOAT)
+                       and not rows.row_shift.values and not rows.expansion.n_terms)
+    if rows.dense.row_step == 1:  # columns stored apart are read in long runs
+        least_height = max(least_height, 512 if tiling.in_place and rows.n_lines <= 128 else 256)
     cdef Py_ssize_t fits_first_cache = 2560 // (rows.n_lines + 4)
     cdef Py_ssize_t height = max(least_height, min(fits_first_cache, 64 if rows.sparse.n_columns else 256))
     tiling.rows, tiling.first, tiling.count = block.rows, start, stop - start
     tiling.height = round_up(max(1, min(height - height % (DEPTH * LANES), stop - start)), DEPTH * LANES)
-    tiling.in_place = (least_height == 0 and rows.dense.column_step == 1 and rows.dense.n_columns >= 2 * LANES
-                       and rows.dense.dtype in (cnp.NPY_DOUBLE, cnp.NPY_FLOAT)
-                       and not rows.row_shift.values and not rows.expansion.n_terms)
-    if tiling.in_place and rows.dense.n_columns > 64:
+    if tiling.in_place and has_long_rows(&rows.dense) and rows.dense.n_columns > 64:
         tiling.height = 2 * MAX_LANES if rows.dense.n_columns <= 128 else MAX_LANES
     # An odd number of cache lines spreads the lines over the cache.
     tiling.pitch = round_up(tiling.height, DEPTH * LANES) + MAX_LANES
@@ -142,6 +143,9 @@ cdef bint next_tile(const Tiling* tiling, Tile* tile) noexcept nogil:
         return False
     tile.length = round_up(tile.span.count, LANES if tiling.in_place else DEPTH * LANES)
     aim_past(&tile.ahead, &rows.dense, tile.span)
+    if rows.picks and rows.dense.column_step == 1:
+        for i in range(tile.span.count, min(2 * tile.span.count, tile.stop - tile.span.first)):
+            request(address_of(&rows.dense, row_at(tile.span, i)), rows.dense.n_columns * rows.dense.item_bytes)
     if rows.expansion.n_terms:
         pack(&rows.dense, tile.span, NULL, tile.inputs + pitch, pitch, &tile.ahead)
         expand(&rows.expansion, dense, tile.inputs, pitch, tile.length)
@@ -202,6 +206,10 @@ cdef inline void compute_margins(const Rows* rows, Tile* tile, const Coefficient
     apply_sparse(GATHER, &rows.sparse, tile.span, coef.sparse, margins, tile.columns.pitch)
 
 
+cdef enum:
+    MOST_SAMPLED = 64
+
+
 def rough_means(Block block):
     """Weighted means over a few rows spread through the block: [0 | dense columns], and the targets.
 
@@ -209,23 +217,33 @@ def rough_means(Block block):
     """
     cdef const Rows* rows = &block.rows
     cdef Py_ssize_t n_dense = rows.dense.n_columns, count = n_dense + rows.targets.n_columns
-    cdef cnp.ndarray result = zeros(1 + count), spare = zeros(count + 1, MAX_LANES)
-    cdef double* means = data_of(result)
-    cdef double* row = data_of(spare)
-    cdef double share
-    cdef Py_ssize_t j, step = max(1, rows.count // 61)
-    cdef Span span = Span(0, 1, rows.picks)
-    cdef Lookahead idle = Lookahead(<const char*>row, 0)
-    while span.first < rows.count:
-        row[0] = 1
-        pack(&rows.weights, span, NULL, row, MAX_LANES, &idle)
-        if row[0] > 0:
-            pack(&rows.dense, span, NULL, row + MAX_LANES, MAX_LANES, &idle)
-            pack(&rows.targets, span, NULL, row + (1 + n_dense) * MAX_LANES, MAX_LANES, &idle)
-            means[0] += row[0]
-            share = row[0] / means[0]
-            for j in range(1, 1 + count):
-                means[j] += share * (row[j * MAX_LANES] - means[j])
-        span.first += step if row[0] > 0 else 1
-    means[0] = 0
+    cdef cnp.ndarray result = zeros(1 + count), spare = zeros(2 * count + 1, LANES)
+    cdef double* means = data_of(result) + 1
+    cdef double* lines = data_of(spare)
+    cdef double* sums = lines + count * LANES
+    cdef Py_ssize_t picks[MOST_SAMPLED]
+    cdef double weights[MOST_SAMPLED]
+    cdef double weight = 0
+    cdef vec shares
+    cdef Py_ssize_t group, j, place = 0, n_picks = 0
+    cdef Span span = Span(0, rows.count, rows.picks)
+    cdef Lookahead idle = Lookahead(<const char*>lines, 0)
+    fill(weights, 0, MOST_SAMPLED, 0)
+    while place < rows.count and n_picks < MOST_SAMPLED:
+        picks[n_picks] = row_at(span, place)
+        weights[n_picks] = entry_of(&rows.weights, picks[n_picks]) if rows.weights.values else 1
+        if weights[n_picks] > 0:
+            weight, n_picks, place = weight + weights[n_picks], n_picks + 1, place + rows.count // 61
+        place += 1
+    for group in range(pieces(n_picks, LANES)):
+        span = Span(group * LANES, min(<Py_ssize_t>LANES, n_picks - group * LANES), &picks[0])
+        shares = load(&weights[group * LANES]) / splat(weight)
+        pack(&rows.dense, span, NULL, lines, LANES, &idle)
+        pack(&rows.targets, span, NULL, lines + n_dense * LANES, LANES, &idle)
+        for j in range(count):
+            if group == 0:
+                means[j] = lines[j * LANES]
+            add_to(sums + j * LANES, shares * (load(lines + j * LANES) - means[j]))
+    for j in range(count):
+        means[j] += total(load(sums + j * LANES))
     return result[:1 + n_dense], result[1 + n_dense:]

@@ -25,21 +25,24 @@ cdef void softmax_row_weights(const Tile* tile, const double* probabilities, Py_
         out[i] = tile.weights[i] * first[i] * (1 - first[i] if k == other else second[i])
 
 
-cdef void add_dense_gram(Tile* tile, const double* row_weights, double* roots, real* scaled, Band band,
+cdef inline void find_roots(const double* row_weights, Py_ssize_t count, bint single, double* roots) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        roots[i] = sqrt(row_weights[i])
+        roots[i] = 0 if single and roots[i] < 1e-12 else roots[i]  # subnormal products are slow on many CPUs
+
+
+cdef void add_dense_gram(Tile* tile, const double* roots, real* scaled, Band band,
                          double* out, Py_ssize_t out_pitch) noexcept nogil:
     """Scale the rows by the roots of their weights into `scaled`, and multiply that by itself."""
     cdef const double* columns = <const double*>tile.columns.start
     cdef Py_ssize_t i, j, pitch = tile.columns.pitch
     cdef Py_ssize_t scaled_pitch = pitch if real is double else pitch + MAX_LANES
-    for i in range(tile.length):
-        roots[i] = sqrt(row_weights[i])
-        if real is float:
-            roots[i] = 0 if roots[i] < 1e-12 else roots[i]  # subnormal products are slow on many CPUs
     for j in range(tile.columns.count):
         for i in range(tile.length // LANES):
             store(scaled + j * scaled_pitch + i * LANES,
                   load(columns + j * pitch + i * LANES) * load(roots + i * LANES))
-    add_gram(scaled, tile.columns.count, scaled_pitch, tile.length, band, out, out_pitch, &tile.ahead)
+    add_gram(scaled, NULL, tile.columns.count, scaled_pitch, tile.length, band, out, out_pitch, &tile.ahead)
 
 
 cdef void add_sparse_gram(const Rows* rows, const Tile* tile, const double* row_weights, Band band,
@@ -65,10 +68,13 @@ cdef void add_sparse_gram(const Rows* rows, const Tile* tile, const double* row_
                 row[j] += weighted * value_at(sparse, b)
 
 
-cdef void complete_gram(double* gram, Py_ssize_t width, Py_ssize_t pitch, Py_ssize_t n_lines) noexcept nogil:
+cdef void complete_gram(double* gram, Py_ssize_t width, Py_ssize_t pitch, Py_ssize_t n_lines,
+                        Band band) noexcept nogil:
     """Make a summed Gram symmetric, in squares that stay in the cache."""
     cdef Py_ssize_t top, left, i, j
     for top in range(0, width, 32):
+        if top // 32 % band.count != band.number:
+            continue
         for left in range(0, top + 1, 32):
             for i in range(top, min(top + 32, width)):
                 for j in range(left, min(left + 32, i + 1)):

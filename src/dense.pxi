@@ -7,6 +7,9 @@ ctypedef fused stored:
     uint8_t
     int32_t
 
+cdef enum:
+    MOST_LINES_AHEAD = 48  # of one row; the CPU follows longer rows by itself
+
 cdef struct Dense:
     const void* values  # NULL when absent
     int dtype
@@ -37,6 +40,13 @@ cdef inline void look_ahead(Lookahead* ahead, int ticks) noexcept nogil:
     for _ in range(ticks):
         prefetch(ahead.next)
         ahead.next += ahead.step
+
+
+cdef inline void request(const char* start, Py_ssize_t n_bytes) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(min(n_bytes // CACHE_LINE + 1, <Py_ssize_t>MOST_LINES_AHEAD)):
+        prefetch(start + i * CACHE_LINE)
+    prefetch(start + n_bytes - 1)
 
 
 cdef Dense describe_dense(cnp.ndarray array, Py_ssize_t n_rows) except *:
@@ -70,6 +80,20 @@ cdef Dense describe_columns(list columns, Py_ssize_t n_rows, Py_ssize_t* starts)
 
 cdef inline Py_ssize_t column_start(const Dense* dense, Py_ssize_t j) noexcept nogil:
     return dense.column_starts[j] if dense.column_starts else j * dense.column_step
+
+
+cdef inline const char* address_of(const Dense* dense, Py_ssize_t row) noexcept nogil:
+    return <const char*>dense.values + row * dense.row_step * dense.item_bytes
+
+
+cdef inline double entry_of(const Dense* dense, Py_ssize_t row) noexcept nogil:
+    """The first column's value."""
+    cdef const char* address = address_of(dense, row)
+    if dense.dtype == cnp.NPY_DOUBLE:
+        return (<const double*>address)[0]
+    if dense.dtype == cnp.NPY_UINT8:
+        return (<const uint8_t*>address)[0]
+    return (<const float*>address)[0] if dense.dtype == cnp.NPY_FLOAT else (<const int32_t*>address)[0]
 
 
 cdef inline void point_at_rows(const real** rows, const real* values, const Dense* dense, Span span,

@@ -1,5 +1,13 @@
-# With one column of coefficients, long stored rows are cheaper to use where they lie than to transpose.
+# With one column of coefficients, long stored rows or columns are cheaper to use where they lie than to pack.
 # Rows have at least LANES columns: the last vector overlaps the one before, with the overlap masked.
+
+cdef enum:
+    COLUMNS_AT_ONCE = 4
+
+
+cdef inline bint has_long_rows(const Dense* dense) noexcept nogil:
+    return dense.column_step == 1 and dense.n_columns >= 2 * LANES
+
 
 cdef inline bitvec last_lanes(Py_ssize_t count) noexcept nogil:
     return less(splat(LANES - count - 0.5), from_bits((<const bitvec*>lane_numbers)[0] | 0x4330000000000000ULL)
@@ -51,12 +59,56 @@ cdef inline void add_rows(const real** rows, Py_ssize_t n_columns, const double*
     add_to(target + j, where(last_lanes(n_columns - n_blocks * LANES), blend_rows(rows, shift, factors, j), splat(0)))
 
 
+cdef inline void apply_to_columns(Operation operation, const real* values, const Dense* dense, Span span,
+                                  const double* shift, double* coef, double* line) noexcept nogil:
+    """GATHER prefetches the next columns. SCATTER finds its own in the cache, and prefetches for the next span."""
+    cdef const real* columns[COLUMNS_AT_ONCE]
+    cdef const real* upcoming[COLUMNS_AT_ONCE]
+    cdef double centres[COLUMNS_AT_ONCE]
+    cdef vec vectors[COLUMNS_AT_ONCE]
+    cdef vec along
+    cdef Py_ssize_t block, i, j, k, v, later, n_columns = dense.n_columns
+    for block in range(pieces(n_columns, COLUMNS_AT_ONCE)):
+        for k in range(COLUMNS_AT_ONCE):
+            j = min(block * COLUMNS_AT_ONCE + k, n_columns - 1)
+            later = j + COLUMNS_AT_ONCE if operation == GATHER else j + n_columns
+            columns[k], centres[k] = values + column_start(dense, j) + span.first, shift[j] if shift else 0
+            upcoming[k] = values + column_start(dense, later % n_columns) + span.first + later // n_columns * span.count
+            vectors[k] = splat(coef[j] if operation == GATHER and j == block * COLUMNS_AT_ONCE + k else 0)
+        for v in range(span.count // LANES):
+            along = load(line + v * LANES)
+            for k in range(COLUMNS_AT_ONCE):
+                if operation == GATHER or k % 2:
+                    prefetch(upcoming[k] + v * LANES)
+                if operation == GATHER:
+                    along += vectors[k] * (load(columns[k] + v * LANES) - centres[k])
+                else:
+                    vectors[k] += along * (load(columns[k] + v * LANES) - centres[k])
+            if operation == GATHER:
+                store(line + v * LANES, along)
+        for k in range(min(<Py_ssize_t>COLUMNS_AT_ONCE, n_columns - block * COLUMNS_AT_ONCE)):
+            j = block * COLUMNS_AT_ONCE + k
+            if operation == SCATTER:
+                coef[j] += total(vectors[k])
+            for i in range(span.count - span.count % LANES, span.count):
+                if operation == GATHER:
+                    line[i] += coef[j] * (columns[k][i] - centres[k])
+                else:
+                    coef[j] += line[i] * (columns[k][i] - centres[k])
+
+
 cdef void apply_stored(Operation operation, const real* values, const Dense* dense, Span span,
                        const double* shift, double* coef, double* line, Lookahead* ahead) noexcept nogil:
     cdef const real* rows[MAX_LANES]
     cdef vec vectors[MAX_LANES]
     cdef Lookahead near = ahead[0]
     cdef Py_ssize_t group, i, n_columns = dense.n_columns
+    if not has_long_rows(dense):
+        if operation == GATHER:
+            apply_to_columns(GATHER, values, dense, span, shift, coef, line)
+        else:
+            apply_to_columns(SCATTER, values, dense, span, shift, coef, line)
+        return
     for group in range(pieces(span.count, LANES)):
         point_at_rows(&rows[0], values, dense, span, group * LANES)
         look_ahead(&near, pieces(LANES * LANES, 14))

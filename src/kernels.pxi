@@ -1,9 +1,10 @@
 # The body that every CPU build shares. Each file uses only those above it.
 
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange
 from libc.math cimport INFINITY, fabs, fma, pow, sqrt
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
 from libc.string cimport memcpy, memset
 
 import numpy as np
@@ -22,7 +23,10 @@ include "block.pxi"
 include "losses.pxi"
 include "activations.pxi"
 include "curvature.pxi"
+include "slab.pxi"
 include "sweep.pxi"
+include "run_sweep.pxi"
+include "triangle.pxi"
 include "predict.pxi"
 include "one_row.pxi"
 include "precise.pxi"

@@ -22,6 +22,7 @@ cdef extern from *:
     bint HAS_AVX512DQ 'cpu_supports("avx512dq")'
     bint HAS_AVX512VL 'cpu_supports("avx512vl")'
     bint HAS_AVX512BW 'cpu_supports("avx512bw")'
+    bint HAS_AVX512VNNI 'cpu_supports("avx512vnni")'
     bint WITH_OPENMP
     int omp_get_max_threads()
     int omp_pause_resource_all(int kind)
@@ -37,7 +38,7 @@ def supported_builds():
     builds = ["baseline"]
     if HAS_AVX2 and HAS_FMA:
         builds.append("avx2")
-        if HAS_AVX512F and HAS_AVX512DQ and HAS_AVX512VL and HAS_AVX512BW:
+        if HAS_AVX512F and HAS_AVX512DQ and HAS_AVX512VL and HAS_AVX512BW and HAS_AVX512VNNI:
             builds.append("avx512")
     return builds
 

@@ -3,13 +3,25 @@
 cdef enum:
     GROUP = 3  # lines that a register block takes at once: 3 x LANES sums, and their operands, fit
     DEPTH = 4  # vectors of rows that `combine` takes at once
-    PANEL = 192  # lines that stay in the second-level cache during a wide Gram
+    PANEL_BYTES = 400_000  # of the lines that stay in the second-level cache during a wide Gram
+
+ctypedef fused element:
+    double
+    float
+    int16_t
 
 cdef struct Lines:
     # Equally spaced lines of float64 or float32. Lengths are multiples of DEPTH vectors.
     void* start
     Py_ssize_t count
     Py_ssize_t pitch
+
+cdef struct Corner:
+    # Where a block of products is added, and what a unit is worth in each line of integers.
+    double* values
+    Py_ssize_t pitch
+    const double* left_units
+    const double* right_units
 
 cdef struct Band:
     # Threads that share one Gram take its rows in turn, GROUP at a time.
@@ -59,44 +71,54 @@ cdef void combine(Lines columns, const double* coef, double* out, Py_ssize_t n_o
             combine_group(columns, coef + k, n_out, out + k * columns.pitch, GROUP, length, ahead)
 
 
-cdef inline void cross_block(const real* left, int n_left, const real* right, Py_ssize_t pitch,
-                             Py_ssize_t length, double* out, Py_ssize_t out_pitch,
-                             Lookahead* ahead) noexcept nogil:
+cdef inline void cross_block(const element* left, int n_left, Py_ssize_t left_pitch, const element* right,
+                             Py_ssize_t pitch, Py_ssize_t length, Corner out, Lookahead* ahead) noexcept nogil:
     """out[k, j] += left[k] . right[j], for n_left lines by LANES lines."""
     cdef vec sums[GROUP * MAX_LANES]
     cdef fvec singles[GROUP * MAX_LANES]
-    cdef vec operand
+    cdef ivec integers[GROUP * MAX_LANES]
+    cdef vec operand, products
     cdef Lookahead near = ahead[0]
     cdef Py_ssize_t i, j, k
     for k in range(n_left):
-        prefetch(out + k * out_pitch)
+        prefetch(out.values + k * out.pitch)
         for j in range(LANES):
             sums[k * LANES + j], singles[k * LANES + j] = splat(0), as_singles(splat(0))
-    for i in range(length // (LANES if real is double else 2 * LANES)):
-        look_ahead(&near, 1)
+            integers[k * LANES + j] = as_integers(splat(0))
+    for i in range(length // <Py_ssize_t>(sizeof(vec) // sizeof(element))):
+        if element is not int16_t:
+            look_ahead(&near, 1)
         for j in range(LANES):
             operand = load_once(<vec*>(right + j * pitch) + i)
             for k in range(n_left):
-                if real is double:
-                    sums[k * LANES + j] += (<vec*>(left + k * pitch))[i] * operand
+                if element is double:
+                    sums[k * LANES + j] += (<vec*>(left + k * left_pitch))[i] * operand
+                elif element is float:
+                    singles[k * LANES + j] += (<fvec*>(left + k * left_pitch))[i] * as_singles(operand)
                 else:
-                    singles[k * LANES + j] += (<fvec*>(left + k * pitch))[i] * as_singles(operand)
+                    integers[k * LANES + j] = plus_pair_products(integers[k * LANES + j],
+                                                                 (<vec*>(left + k * left_pitch))[i], operand)
     for k in range(n_left):
-        if real is float:
-            for j in range(LANES):
+        for j in range(LANES):
+            if element is float:
                 sums[k * LANES + j] = from_singles(singles[k * LANES + j])
-        add_to(out + k * out_pitch, totals(&sums[k * LANES], real is float))
+            elif element is int16_t:
+                sums[k * LANES + j] = from_singles(integers_to_singles(integers[k * LANES + j]))
+        products = totals(&sums[k * LANES], element is not double)
+        if element is int16_t:
+            products *= out.left_units[k] * load(out.right_units)
+        add_to(out.values + k * out.pitch, products)
     ahead[0] = near
 
 
-cdef void cross_group(const real* left, Py_ssize_t n_left, const real* right, Py_ssize_t pitch,
-                      Py_ssize_t length, double* out, Py_ssize_t out_pitch, Lookahead* ahead) noexcept nogil:
+cdef inline void cross_group(const element* left, Py_ssize_t n_left, const element* right, Py_ssize_t pitch,
+                             Py_ssize_t length, Corner out, Lookahead* ahead) noexcept nogil:
     if n_left == 1:
-        cross_block(left, 1, right, pitch, length, out, out_pitch, ahead)
+        cross_block(left, 1, pitch, right, pitch, length, out, ahead)
     elif n_left == 2:
-        cross_block(left, 2, right, pitch, length, out, out_pitch, ahead)
+        cross_block(left, 2, pitch, right, pitch, length, out, ahead)
     else:
-        cross_block(left, GROUP, right, pitch, length, out, out_pitch, ahead)
+        cross_block(left, GROUP, pitch, right, pitch, length, out, ahead)
 
 
 cdef void cross(const double* left, Py_ssize_t n_left, Lines columns, Py_ssize_t length, double* out,
@@ -107,19 +129,22 @@ cdef void cross(const double* left, Py_ssize_t n_left, Lines columns, Py_ssize_t
         for group in range(pieces(n_left, GROUP)):
             k = group * GROUP
             cross_group(left + k * pitch, n_left - k, <const double*>columns.start + block * LANES * pitch,
-                        pitch, length, out + k * out_pitch + block * LANES, out_pitch, ahead)
+                        pitch, length, Corner(out + k * out_pitch + block * LANES, out_pitch, NULL, NULL), ahead)
 
 
-cdef void add_gram(const real* lines, Py_ssize_t count, Py_ssize_t pitch, Py_ssize_t length, Band band,
-                   double* out, Py_ssize_t out_pitch, Lookahead* ahead) noexcept nogil:
+cdef void add_gram(const element* lines, const double* units, Py_ssize_t count, Py_ssize_t pitch, Py_ssize_t length,
+                   Band band, double* out, Py_ssize_t out_pitch, Lookahead* ahead) noexcept nogil:
     """Add the lines' products with one another to the lower triangle of `out`, and a little above it."""
-    cdef Py_ssize_t panel, end, block, group, j, k
-    for panel in range(pieces(count, PANEL)):
-        end = min((panel + 1) * PANEL, count)
+    cdef Py_ssize_t turn = GROUP * band.count  # lines, of which this band owns one group
+    cdef Py_ssize_t size = turn * pieces(PANEL_BYTES, GROUP * pitch * sizeof(element))
+    cdef Py_ssize_t panel, end, block, j, k
+    for panel in range(pieces(count, size)):
+        end = min((panel + 1) * size, count)
         for block in range(pieces(end, LANES)):
             j = block * LANES
-            for group in range(max(panel * PANEL, j) // GROUP, pieces(end, GROUP)):
-                k = group * GROUP
-                if owns(band, k):
+            k = max(panel * size, j) // turn * turn + band.number * GROUP
+            while k < end:
+                if k + GROUP > j:
                     cross_group(lines + k * pitch, end - k, lines + j * pitch, pitch, length,
-                                out + k * out_pitch + j, out_pitch, ahead)
+                                Corner(out + k * out_pitch + j, out_pitch, units + k, units + j), ahead)
+                k += turn

@@ -4,18 +4,6 @@ cdef enum:
     ROWS_AHEAD = 16
     SWAPS_AHEAD = 64
     ROWS_BEHIND_STARTS = 12  # a sparse row is requested once its start has arrived
-    MOST_LINES_AHEAD = 48  # of one row; the CPU follows longer rows by itself
-
-
-cdef inline void request(const char* start, Py_ssize_t n_bytes) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(min(n_bytes // CACHE_LINE + 1, <Py_ssize_t>MOST_LINES_AHEAD)):
-        prefetch(start + i * CACHE_LINE)
-    prefetch(start + n_bytes - 1)
-
-
-cdef inline const char* address_of(const Dense* dense, Py_ssize_t row) noexcept nogil:
-    return <const char*>dense.values + row * dense.row_step * dense.item_bytes
 
 
 cdef Py_ssize_t rows_to_look_ahead(const Rows* rows) noexcept nogil:
@@ -46,16 +34,6 @@ cdef inline void request_row(const Rows* rows, Span span, Py_ssize_t i) noexcept
         count = index_at(sparse, sparse.starts, row + 1) - start
         request(<const char*>sparse.values + start * value_bytes, count * value_bytes)
         request(<const char*>sparse.columns + start * index_bytes, count * index_bytes)
-
-
-cdef inline double entry_of(const Dense* dense, Py_ssize_t row) noexcept nogil:
-    """The first column's value."""
-    cdef const char* address = address_of(dense, row)
-    if dense.dtype == cnp.NPY_DOUBLE:
-        return (<const double*>address)[0]
-    if dense.dtype == cnp.NPY_UINT8:
-        return (<const uint8_t*>address)[0]
-    return (<const float*>address)[0] if dense.dtype == cnp.NPY_FLOAT else (<const int32_t*>address)[0]
 
 
 cdef inline void copy_row(const real* row, const char* upcoming, const Dense* dense, const double* shift,

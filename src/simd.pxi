@@ -8,6 +8,8 @@ cdef extern from * nogil:
     typedef float half_fvec __attribute__((vector_size(VECTOR_BYTES / 2), aligned(4), may_alias));
     typedef unsigned long long bitvec __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
     typedef unsigned half_bitvec __attribute__((vector_size(VECTOR_BYTES / 2)));
+    typedef int ivec __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
+    typedef unsigned wordvec __attribute__((vector_size(VECTOR_BYTES)));
     static const unsigned long long lane_numbers[8] = {0, 1, 2, 3, 4, 5, 6, 7};
     #define LANES (VECTOR_BYTES / 8)
     #define splat(x) ((double)(x) - (vec){0})
@@ -22,6 +24,23 @@ cdef extern from * nogil:
     #define widen(v) __builtin_convertvector(v, vec)
     #define load_once(address) (*(const volatile vec*)(address))
     #define prefetch(address) __builtin_prefetch(address)
+    #define as_integers(v) ((ivec)(v))
+    #define as_words(v) ((wordvec)(v))
+    #define integers_to_singles(v) __builtin_convertvector(v, fvec)
+    #ifdef __x86_64__
+    #include <immintrin.h>
+    #define HAS_PAIR_PRODUCTS 1
+    #else
+    #define HAS_PAIR_PRODUCTS 0
+    #define plus_pair_products(sums, a, b) (sums)
+    #endif
+    #if VECTOR_BYTES == 64
+    #define plus_pair_products(sums, a, b) (ivec)_mm512_dpwssd_epi32((__m512i)(sums), (__m512i)(a), (__m512i)(b))
+    #elif VECTOR_BYTES == 32
+    #define plus_pair_products(sums, a, b) ((sums) + (ivec)_mm256_madd_epi16((__m256i)(a), (__m256i)(b)))
+    #elif HAS_PAIR_PRODUCTS
+    #define plus_pair_products(sums, a, b) ((sums) + (ivec)_mm_madd_epi16((__m128i)(a), (__m128i)(b)))
+    #endif
     #ifdef __clang__
     #define HAS_SHUFFLE 0
     #define shuffle(a, b, picks) (a)
@@ -34,10 +53,13 @@ cdef extern from * nogil:
     ctypedef float fvec
     ctypedef float half_fvec
     ctypedef unsigned long long bitvec
+    ctypedef int ivec
+    ctypedef unsigned wordvec
     const unsigned long long* lane_numbers
     enum:
         LANES
         HAS_SHUFFLE
+        HAS_PAIR_PRODUCTS
     vec splat(double x)
     double lane(vec v, Py_ssize_t i)
     unsigned long long bit_lane "lane"(bitvec v, Py_ssize_t i)
@@ -46,6 +68,11 @@ cdef extern from * nogil:
     fvec as_singles(vec v)
     vec from_singles "from_bits"(fvec v)
     half_fvec low_singles(bitvec v)
+    float single_lane "lane"(fvec v, Py_ssize_t i)
+    ivec as_integers(vec v)
+    wordvec as_words(fvec v)
+    fvec integers_to_singles(ivec v)
+    ivec plus_pair_products(ivec sums, vec a, vec b)  # of int16: each sum gets two neighbours' products
     bitvec less(vec a, vec b)
     bitvec equal(vec a, vec b)
     half_fvec narrow(vec v)

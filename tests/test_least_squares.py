@@ -58,7 +58,7 @@ def test_an_alpha_for_each_target(rng):
 
 
 @pytest.mark.parametrize("stretch", [1, 1e20, 1e-25])
-def test_float32_gram_is_refined_to_float64_accuracy(rng, stretch):
+def test_a_rough_gram_is_refined_to_float64_accuracy(rng, stretch):
     X = table(rng, 1500, 420)
     X[:, 1] = X[:, 0] + 1e-3 * X[:, 1]
     y, scales = targets_for(rng, X), np.r_[1, 1, stretch, np.ones(417)]
@@ -109,7 +109,7 @@ def test_wide_with_a_huge_column(rng):
     assert_allclose(LinearRegression().fit(X * scales, y).predict(X * scales), y, atol=1e-9)
 
 
-def test_wide_in_float32_arithmetic(rng):
+def test_wide_with_a_rough_gram(rng):
     X = table(rng, 230, 700) + 1000
     y = targets_for(rng, X)
     assert_fit(Ridge().fit(X, y), reference.ridge(X, y, 1), 1e-8)

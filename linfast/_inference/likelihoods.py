@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import xlogy
@@ -101,7 +101,7 @@ def logistic_likelihood(rows: Rows, coef: Array, n_classes: int) -> Likelihood:
     shifted, is_binary = rows.shifted(coef), n_classes == 2
     point = objective.evaluate(shifted, Curvature.GRAM if is_binary else Curvature.CLASS_PAIRS)
     if is_binary:
-        factor = block_factor(objective, shifted, 0, point.curvature[0], False)
+        factor: Any = block_factor(objective, shifted, 0, point.curvature[0], False)
         basis, null, gradient = factor.basis[None], factor.null, point.gradient
     else:
         hessian = SoftmaxHessian(objective, point, False)

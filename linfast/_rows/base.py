@@ -161,6 +161,7 @@ class Rows(ABC):
 
     def gram_cycles(self, single: bool = False) -> float:
         dense = self.n_dense * (self.n_dense + 16) / (56 if single else 32)
+        dense = min(dense, self.n_dense * (self.n_dense + 240) / 130) if single else dense  # in integers
         return dense + self.n_stored * (10 + 2 * self.n_stored + 1.5 * self.n_dense)
 
     def sweep(

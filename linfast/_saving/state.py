@@ -9,6 +9,7 @@ from linfast._basis import count_terms
 from linfast._least_squares import LinearRegression, Ridge, RidgeClassifier
 from linfast._logistic import LogisticRegression
 from linfast._polynomial import LARGEST_DEGREE, PolynomialRegression
+from linfast._root import PendingRoot
 from linfast._saving.container import FormatError
 from linfast._saving.values import Reader, Writer
 from linfast._selection.logistic_cv import LogisticRegressionCV
@@ -38,7 +39,7 @@ def describe(model: Any) -> tuple[dict[str, Any], list[bytes]]:
         found = {}
         for name, value in values.items():
             try:
-                found[name] = writer.encode(value)
+                found[name] = writer.encode(value.finished() if isinstance(value, PendingRoot) else value)
             except TypeError as error:
                 remedy = f" If it is no longer needed, call set_params({name}=None) first." * (
                     name in model.get_params()

@@ -1,6 +1,6 @@
 """Least squares from one Gram pass, refined on the rows only as far as the conditioning demands."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,12 +8,13 @@ from linfast._kernels import Loss
 from linfast._moments import Moments
 from linfast._penalty import Penalty
 from linfast._rows import Rows
-from linfast._solvers.factor import EPS, RESOLUTION, Factor, factorise, least_norm
+from linfast._solvers.factor import EPS, RESOLUTION, Factor, factorise, factorise_roughly, least_norm
 from linfast._typing import Array
 
 ALWAYS_REFINED = 2000  # with fewer values than this, the last digits cost next to nothing
 MILD_INFLATION = 300  # up to here an unrefined solution has about 12 digits
 UNREFINED_ERROR = 1e-12
+STALLED_ERROR = 1e-11  # beyond this a rough Gram has failed, and an exact one is measured
 MOST_REFINEMENTS = 10
 
 
@@ -36,11 +37,14 @@ def solve_direct(
     metric: Array | None = None,
 ) -> Solution:
     resolution = resolution or RESOLUTION[moments.single]
-    factor = factorise(rows, moments.gram, penalty, lambda v: gram_times(rows, v), resolution)
+    factor: Any = factorise_roughly(rows, moments.gram, penalty) if moments.single else None
+    factor = factor or factorise(rows, moments.gram, penalty, lambda v: gram_times(rows, v), resolution)
     coef = rows.unshifted(moments.origin - factor.solve(moments.gradient))
     n_refinements = 0
     if moments.single or factor.inflation > _tolerable_inflation(rows, penalty, coef.shape[1]):
-        coef, n_refinements = _refine(rows, moments, penalty, factor, coef)
+        coef, n_refinements, last_share = _refine(rows, moments, penalty, factor, coef)
+        if moments.single and last_share > STALLED_ERROR:
+            return solve_direct(rows, Moments.of(rows), penalty, metric=metric)
     if factor.null is not None:
         coef = least_norm(coef, rows.unshifted(factor.null), rows.intercept, metric)
     return Solution(coef, factor, n_refinements)
@@ -54,8 +58,11 @@ def _tolerable_inflation(rows: Rows, penalty: Penalty, n_targets: int) -> float:
     return 0 if rows.n_rows * rows.width * n_targets < ALWAYS_REFINED else MILD_INFLATION
 
 
-def _refine(rows: Rows, moments: Moments, penalty: Penalty, factor: Factor, coef: Array) -> tuple[Array, int]:
-    """Take Newton steps until they no longer reach any coefficient's last digits, or stop shrinking."""
+def _refine(rows: Rows, moments: Moments, penalty: Penalty, factor: Factor, coef: Array) -> tuple[Array, int, float]:
+    """Take Newton steps until they no longer reach any coefficient's last digits, or stop shrinking.
+
+    Returns the coefficients, the count of steps, and the error that is likely left as a share of the first one.
+    """
     lengths = np.sqrt(moments.gram.diagonal() + penalty.diagonal)[:, None]
     precise = not moments.single or EPS * factor.inflation > UNREFINED_ERROR
     scale = previous = abs(lengths * (rows.shifted(coef) - moments.origin)).max(axis=0)
@@ -70,10 +77,10 @@ def _refine(rows: Rows, moments: Moments, penalty: Penalty, factor: Factor, coef
         size = abs(lengths * step)[rows.intercept :].max(axis=0)
         step = rows.unshifted(step)
         coef = coef - step
-        rate = np.minimum(1, 100 * size / np.maximum(previous, 1e-300))
+        rate = np.minimum(1, (100 if precise or count == 1 else 10) * size / np.maximum(previous, 1e-300))
         target = 1e-15 if precise else UNREFINED_ERROR
         settled = (rate * lengths * abs(step) <= target * (lengths * abs(coef) + 1e-3 * scale)).all(axis=0)
         if (settled | ((size > previous / 2) & (count > 1))).all():
             break
         previous = size
-    return coef, count
+    return coef, count, float((rate * size / np.maximum(scale, 1e-300)).max())

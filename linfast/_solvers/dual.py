@@ -12,14 +12,14 @@ from linfast._moments import Moments
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows
 from linfast._solvers.direct import MOST_REFINEMENTS, UNREFINED_ERROR, solve_direct
-from linfast._solvers.factor import EPS
+from linfast._solvers.factor import EPS, Factor
+from linfast._solvers.rough import rough_factor
 from linfast._solvers.triangles import inverse_root
 from linfast._threads import blas_for_factorising, interruptibly
 from linfast._typing import Array
 from linfast._validation import refuse_non_finite
 
-# The largest variance inflation from which refinement converges quickly, by whether float32 was used.
-MOST_INFLATION = {True: 1e4, False: 1e9}
+MOST_INFLATION = 1e9  # from which refinement converges quickly
 
 
 def _column_weights(rows: ArrayRows, penalty: Penalty) -> Array:
@@ -30,9 +30,6 @@ def _column_weights(rows: ArrayRows, penalty: Penalty) -> Array:
 def row_products(rows: ArrayRows, penalty: Penalty, single: bool) -> Array:
     """The Gram of the transposed rows, with each column divided by its factor in the penalty."""
     column_weights = _column_weights(rows, penalty)
-    rows.without_targets().sweep(
-        np.zeros((rows.width, 1)), Loss.SQUARED, 1, Curvature.DIAGONAL
-    )  # reports bad values by their place
     transposed = plain(rows.X).T if rows.sparse is None else plain(rows.X).T.tocsr()
     columns = ArrayRows(transposed, intercept=False, n_jobs=rows.n_jobs)
     columns.block = kernels.Block(
@@ -42,7 +39,18 @@ def row_products(rows: ArrayRows, penalty: Penalty, single: bool) -> Array:
         weights=None if (column_weights == 1).all() else column_weights,
         row_shift=rows.shift[1:] if rows.intercept and rows.sparse is None else None,
     )
-    return columns.sweep(np.zeros((rows.n_rows, 1)), Loss.SQUARED, 1, Curvature.GRAM, single).curvature[0]
+    try:
+        return columns.sweep(np.zeros((rows.n_rows, 1)), Loss.SQUARED, 1, Curvature.GRAM, single).curvature[0]
+    except ValueError:
+        # It names the fault's place in the transposed rows. This pass names it in X.
+        rows.without_targets().sweep(np.zeros((rows.width, 1)), Loss.SQUARED, 1, Curvature.DIAGONAL)
+        raise
+
+
+def _exact_factor(products: Array, slack: Array, n_jobs: int | None) -> Factor | None:
+    with blas_for_factorising(len(products), n_jobs):
+        factor = Factor(*inverse_root(products, slack))
+    return factor if factor.inflation <= MOST_INFLATION else None
 
 
 def solve_dual(rows: ArrayRows, penalty: Penalty, single: bool) -> Array | None:
@@ -57,27 +65,29 @@ def solve_dual(rows: ArrayRows, penalty: Penalty, single: bool) -> Array | None:
     if rows.intercept:
         # The multipliers sum to zero, so adding a constant changes nothing but the singularity.
         products += (products.trace() + slack.min()) / rows.n_rows**2
-    with blas_for_factorising(rows.n_rows, rows.n_jobs):
-        basis, inflation = inverse_root(products, slack)
-    if inflation > MOST_INFLATION[single]:
+    factor = rough_factor(products, slack, rows.n_jobs) if single else _exact_factor(products, slack, rows.n_jobs)
+    del products
+    if factor is None:
         return solve_dual(rows, penalty, single=False) if single else None
 
     multipliers, residuals = np.zeros(targets.shape), targets - rows.target_shift
     coef[0] = rows.target_shift
-    to_intercept = basis @ basis.sum(axis=0)
+    to_intercept, previous = factor.solve(np.ones(rows.n_rows)), 0.0
     for _ in range(MOST_REFINEMENTS):
-        change, step = basis @ (basis.T @ residuals), np.zeros_like(coef)
+        change, step = factor.solve(residuals), np.zeros_like(coef)
         if rows.intercept:
             step[0] = change.sum(axis=0) / to_intercept.sum()
             change -= to_intercept[:, None] * step[0]
-        pull = rows.replace(targets=change, weights=None).sweep(0 * coef, Loss.SQUARED, coef.shape[1])
-        step[rows.intercept :] = -column_weights[:, None] * pull.gradient[rows.intercept :]
+        sizes = np.maximum(abs(change).max(axis=0), 1e-300)  # the pass squares its targets
+        pull = rows.replace(targets=change / sizes, weights=None).sweep(0 * coef, Loss.SQUARED, coef.shape[1])
+        step[rows.intercept :] = -column_weights[:, None] * (sizes * pull.gradient[rows.intercept :])
         multipliers += change
         coef += step
-        if (abs(change).max(axis=0) <= np.sqrt(UNREFINED_ERROR) * abs(multipliers).max(axis=0)).all():
+        share = float((sizes / np.maximum(abs(multipliers).max(axis=0), 1e-200)).max())
+        if share * (10 * share / max(previous, 1e-300) if single else share) <= UNREFINED_ERROR:
             return rows.unshifted(coef)
-        residuals = targets - rows.predict(coef) - slack[:, None] * multipliers
-    return None
+        residuals, previous = targets - rows.predict(coef) - slack[:, None] * multipliers, share
+    return solve_dual(rows, penalty, single=False) if single else None
 
 
 class RowSpace(NamedTuple):

@@ -16,13 +16,14 @@ from linfast._penalty import Penalty
 from linfast._rows import Rows
 from linfast._rows.arrow import Arrow
 from linfast._solvers.arrow import factorise_arrow
+from linfast._solvers.rough import MOST_WEAKNESS, RoughFactor, rough_factor
 from linfast._solvers.triangles import divided_by, inverse_root, pivoted_root
 from linfast._threads import blas_for_factorising
 from linfast._typing import Array
 
 EPS = float(np.finfo(np.float64).eps)
 # A direction counts as resolved while this share of its squared length is its own.
-RESOLUTION = {False: 1e-6, True: 1e-4}  # by whether the Gram was multiplied in float32
+RESOLUTION = {False: 1e-6, True: 1e-4}  # by whether the Gram is a rough one
 MOST_ROUNDS = 8  # each round reaches further down by the resolution, so this passes float64's range
 
 
@@ -57,6 +58,19 @@ def cholesky(rows: Rows, gram: Array, penalty: Penalty) -> tuple[Array, float]:
         if penalty.operator is None:
             return inverse_root(gram, penalty.diagonal)
         return inverse_root(gram + penalty.matrix(), np.zeros(len(gram)))
+
+
+def factorise_roughly(rows: Rows, gram: Any, penalty: Penalty) -> RoughFactor | None:
+    """For a Gram that only has to precondition, if no direction of it can be lost in the rounding of the data."""
+    if isinstance(gram, Arrow):
+        return None
+    diagonal, most_weakness = penalty.diagonal, MOST_WEAKNESS
+    if penalty.operator is not None:
+        gram, diagonal = gram + penalty.matrix(), 0 * diagonal
+    if not penalty.strength:
+        blur = np.sum(rounding_noise(rows, gram, rows.precision) ** 2 / np.maximum(gram.diagonal(), 1e-300))
+        most_weakness = min(most_weakness, 0.01 / max(blur, 1e-300))
+    return rough_factor(gram, diagonal, rows.n_jobs, most_weakness)
 
 
 def factorise(

@@ -16,7 +16,8 @@ from linfast._solvers.factor import Factor
 from linfast._solvers.report import Convergence
 from linfast._typing import Array
 
-SINGLE_FROM = 400  # dense columns from which a float32 Gram and two refining passes beat a float64 Gram
+SINGLE_FROM = 400  # dense columns from which a rough Gram and three refining passes beat an exact Gram
+COLUMNS_PER_TARGET = 30  # likewise, since those passes cost more for each target
 NEGLIGIBLE_CYCLES = 5e7  # an exact method this cheap is always taken
 LARGEST_FACTORISATION = 12_000
 LARGEST_COPY = 2e8  # values
@@ -62,7 +63,8 @@ def solve_least_squares(rows: Rows, penalty: Penalty, solver: str, tol: float, m
 
 
 def prefers_single(rows: Rows) -> bool:
-    return rows.n_dense >= SINGLE_FROM and rows.n_rows > 2 * rows.width and not rows.is_read_anew
+    least = max(SINGLE_FROM, COLUMNS_PER_TARGET * len(rows.target_shift))
+    return rows.n_dense >= least and rows.n_rows > 2 * rows.width and not rows.is_read_anew
 
 
 def fit_directly(rows: Rows, moments: Moments, penalty: Penalty, metric: Array | None = None) -> Fit:

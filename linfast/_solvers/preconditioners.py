@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg import blas, helmert, lapack
+from scipy.linalg import helmert
 
 from linfast._kernels import Curvature, Link, Loss
 from linfast._memory import fits_in_memory
@@ -14,7 +14,8 @@ from linfast._penalty import Penalty
 from linfast._rows.base import ROWS_AT_ONCE
 from linfast._rows.chunk import Chunk
 from linfast._solvers.diagonal import Diagonal
-from linfast._solvers.factor import EPS, RESOLUTION, Factor, cholesky, factorise, rounding_noise
+from linfast._solvers.factor import EPS, RESOLUTION, Factor, cholesky, factorise, factorise_roughly, rounding_noise
+from linfast._solvers.rough import RoughFactor
 from linfast._typing import Array
 
 ITERATION_CYCLES = 8e4  # what Python adds to an iteration
@@ -67,7 +68,8 @@ def available_tiers(objective: Objective) -> list[Tier]:
         return tiers
 
     def cost(n_grams: float, count: int, size: int, n_factors: int) -> float:
-        return (n_grams * count * gram + n_factors * (size**3 / 12 + 20 * size**2)) / iteration
+        factor = size**3 / 100 + 4 * size**2 if single and size == width else size**3 / 12 + 20 * size**2
+        return (n_grams * count * gram + n_factors * factor) / iteration
 
     whole = cost(n_outputs, n_rows, width, n_outputs)
     count = int(max(8 * width, 1.5 * n_rows / whole))
@@ -110,24 +112,10 @@ class Balanced:
         return step - step.mean(axis=1, keepdims=True)
 
 
-class _PackedFactor:
-    """A well-conditioned triangular factor in a quarter of the memory, and so of the time to apply."""
-
-    def __init__(self, factor: Factor) -> None:
-        self.scale = abs(factor.basis).max(axis=1)
-        self.packed = lapack.strttp((factor.basis / self.scale[:, None]).T.astype(np.float32), uplo="L")[0]
-
-    def solve(self, gradient: Array) -> Array:
-        scaled = gradient * self.scale
-        size = abs(scaled).max() or 1.0
-        half = blas.stpmv(len(scaled), self.packed, (scaled / size).astype(np.float32), lower=1)
-        return size * self.scale * blas.stpmv(len(scaled), self.packed, half, lower=1, trans=1)
-
-
 class ClassBlocks(NamedTuple):
     """Each output's own block of the Hessian. With two classes and all rows, that is the whole Hessian."""
 
-    factors: list[Factor | _PackedFactor]
+    factors: list[Factor | RoughFactor]
     safety: float = 1.0
     is_scaled: bool = True
 
@@ -143,19 +131,22 @@ def _is_large(objective: Objective) -> bool:
     return n_outputs > 1 and 8 * n_outputs * rows.width**2 >= SMALL_MATRICES and not is_one_pass_better
 
 
-def _for_each_output(objective: Objective, coef: Array, factor_of: Callable[[int], Factor | None]) -> list | None:
-    factors: list[Factor | _PackedFactor] = []
+def _for_each_output(
+    objective: Objective, coef: Array, factor_of: Callable[[int], Factor | RoughFactor | None]
+) -> list | None:
+    factors: list[Factor | RoughFactor] = []
     for k in range(objective.n_outputs):
         if k and _is_large(objective) and not coef[objective.rows.intercept :].any():
             return factors * objective.n_outputs  # until a slope moves, the blocks differ only in size
         if (factor := factor_of(k)) is None:
             return None
-        factors.append(_PackedFactor(factor) if _is_large(objective) and factor.root is None else factor)
-        del factor
+        factors.append(factor)
     return factors
 
 
-def block_factor(objective: Objective, coef: Array, output: int, gram: Array | None, single: bool) -> Factor:
+def block_factor(
+    objective: Objective, coef: Array, output: int, gram: Array | None, single: bool
+) -> Factor | RoughFactor:
     rows, n_outputs = objective.rows, objective.n_outputs
 
     def times(directions: Array) -> Array:
@@ -165,11 +156,12 @@ def block_factor(objective: Objective, coef: Array, output: int, gram: Array | N
 
     if gram is None:
         gram = rows.sweep(coef, objective.loss, n_outputs, Curvature.GRAM, single, output).curvature[0]
-    return factorise(rows, gram, objective.penalty, times, RESOLUTION[single])
+    rough = factorise_roughly(rows, gram, objective.penalty) if single else None
+    return rough or factorise(rows, gram, objective.penalty, times, RESOLUTION[single])
 
 
 def exact_blocks(objective: Objective, coef: Array, grams: Array | None, single: bool) -> ClassBlocks:
-    def factor_of(k: int) -> Factor:
+    def factor_of(k: int) -> Factor | RoughFactor:
         return block_factor(objective, coef, k, None if grams is None else grams[k], single)
 
     return ClassBlocks(_for_each_output(objective, coef, factor_of) or [])
@@ -179,10 +171,19 @@ def _sampled_blocks(objective: Objective, coef: Array, share: float, single: boo
     """Blocks from a share of the rows, each drawn with a chance that follows its curvature."""
     rows, is_binary = objective.rows, objective.n_outputs == 1
     least_chance = share / 4
+    kept: dict[int, Array] = {}  # each chunk's probabilities serve every class, if they are small beside X
 
-    def factor_of(k: int) -> Factor | None:
+    def probabilities(chunk: Chunk) -> Array:
+        if chunk.start in kept:
+            return kept[chunk.start]
+        found = chunk.predict(coef, Link.SIGMOID if is_binary else Link.NORMALISE)
+        if not is_binary and 16 * objective.n_outputs <= rows.n_dense + rows.n_stored:
+            kept[chunk.start] = found
+        return found
+
+    def factor_of(k: int) -> Factor | RoughFactor | None:
         def sampled_gram(chunk: Chunk) -> Array:
-            probability = chunk.predict(coef, Link.SIGMOID if is_binary else Link.NORMALISE)[:, k]
+            probability = probabilities(chunk)[:, k]
             curvatures = chunk.weights() * probability * (1 - probability)
             chances = np.clip(share * curvatures / (curvatures.mean() or 1), least_chance, 1)
             # Systematic sampling: a row is drawn when the running sum of the chances passes a whole number.
@@ -191,6 +192,8 @@ def _sampled_blocks(objective: Objective, coef: Array, share: float, single: boo
             return sample.sweep(0 * coef[:, :1], Loss.SQUARED, 1, Curvature.GRAM, single).curvature[0]
 
         gram = rows.reduce(sampled_gram, rows.pass_cycles(), most_rows=ROWS_AT_ONCE)
+        if rough := factorise_roughly(rows, gram, objective.penalty):
+            return rough
         basis, inflation = cholesky(rows, gram, objective.penalty)
         return Factor(basis, inflation) if inflation * RESOLUTION[False] < 1 else None
 

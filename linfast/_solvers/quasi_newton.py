@@ -22,7 +22,7 @@ from linfast._typing import Array
 
 VALUE_NOISE = 1e-13  # relative changes of the objective below this may be rounding
 FRESH_SAFETY, STALE_SAFETY = 2, 6  # for a Hessian measured at this point, or at an earlier one
-SWIFT = 0.02
+SWIFT, PROVEN = 0.02, 1e-3
 MOST_BACKTRACKS = 60
 
 
@@ -65,7 +65,7 @@ def _next_tier(
     if tier.is_exact and tier.cost < 0.3:
         return level
     if age == 1 and not struggled:
-        is_far = progress.decrements[-1] > 0.002 * max(1, tier.cost) ** 4 * value
+        is_far = progress.decrements[-1] > 0.002 * max(1, 1.2 * tier.cost) ** 4 * value
         return level if tier.is_exact and tier.cost < 2.5 and is_far else None
     left = math.inf if struggled else progress.iterations_left(goal)
     is_stale = progress.first_value > 1.05 * value
@@ -127,7 +127,9 @@ def minimise(
         estimate = max(0.0, -float(np.vdot(point.gradient, step)))
         progress.decrements.append(estimate)
         allowed = goal(point.value)
-        decrement = _cautious(estimate, directions, allowed, is_fresh=renew) if cautious else estimate
+        # A Hessian that has just gained three digits is proven, and the step that is still to come gains more.
+        is_proven = tiers[level].is_exact and estimate < PROVEN * previous
+        decrement = _cautious(estimate, directions, allowed, renew) if cautious and not is_proven else estimate
         if verbose:
             print(f"iteration {n_iter}: objective {point.value:.12g}, decrement {estimate:.2e}")
 

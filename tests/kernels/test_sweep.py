@@ -55,7 +55,8 @@ def test_pointwise_losses(problems, rng, loss, threads):
                 if curvature == Curvature.DIAGONAL:
                     close(found[2][:, :, 0], [hessian[0], hessian.diagonal()])
             close(found[2][0], hessian)
-            close(kernels.sweep(*common, coef[:, :1].copy(), loss, 1, Curvature.GRAM, True)[2][0], hessian, 1e-5)
+            rough = kernels.sweep(*common, coef[:, :1].copy(), loss, 1, Curvature.GRAM, True)[2][0]
+            close(rough, hessian, 1e-5 if width < 24 else 3e-4)
             close(kernels.sweep(*common, coef, loss, 1)[1][:, 1:], hessian @ coef[:, 1:])
 
 
