@@ -117,7 +117,10 @@ def logistic(name: str, data: Callable[[], Data], C: float = 1.0, target: float 
     def snap_ladders(data: Data) -> list[Ladder]:
         model = partial(snapml.LogisticRegression, regularizer=1 / C, fit_intercept=True, dual=True)
         threads = linfast._threads.available_threads()
-        return [ladder("dual", partial(model, n_jobs=threads), values=[0.1, 0.03, *TOLERANCES])] * int(is_binary(data))
+        entries = ladder("dual", partial(model, n_jobs=threads), values=[0.1, 0.03, *TOLERANCES])
+        if hasattr(data[0], "columns"):  # it takes no frames, so it pays for their conversion
+            entries = [Entry(setting, lambda X, y, run=run: run(X.to_numpy(), y)) for setting, run in entries]
+        return [entries] if is_binary(data) and len(data) == 2 else []  # nor does it take weights
 
     entries = {
         "linfast": lambda data: [only("", linfast.LogisticRegression, C=C)],

@@ -20,7 +20,7 @@ from benchmarks.race import Data, Entry, Race
 from benchmarks.selection import curve, logistic_cv, ridge_cv
 from benchmarks.workloads import adult, draw_targets, fashion_mnist, synthetic, telecom_churn
 
-SEED = 2027
+SEED = 70_001
 NEVER_FASTEST = ("sag", "svd")  # in any headline race, and slow to rule out
 FORMS: dict[str, Callable[[np.ndarray], Any]] = {
     "Fortran": np.asfortranarray,
@@ -120,6 +120,21 @@ def races() -> list[Race]:
         found.append(logistic(f"logistic, {label}", partial(sparse, *shape, per_row, 2, form)))
     return [
         *found,
+        least_squares("OLS, 2,003 x 299", partial(dense, 2003, 299)),
+        least_squares("OLS, 19,001 x 701, float32", partial(dense, 19_001, 701, 0, "float32")),
+        least_squares("ridge, 5,001 x 199", partial(dense, 5001, 199), 1.0),
+        least_squares("ridge, 101 x 2,003", partial(dense, 101, 2003), 1.0),
+        least_squares("ridge, 1,801 x 1,201", partial(dense, 1801, 1201), 1.0),
+        least_squares("ridge, 1,201 x 1,801", partial(dense, 1201, 1801), 1.0),
+        logistic("logistic, 2,003 x 299", partial(dense, 2003, 299, 2)),
+        logistic("logistic, 5,001 x 101", partial(dense, 5001, 101, 2)),
+        logistic("logistic, 1,001 x 999", partial(dense, 1001, 999, 2)),
+        logistic("logistic, 9,001 x 2,999, strong penalty", partial(dense, 9001, 2999, 2), C=1e-3),
+        logistic("logistic, 19,001 x 601, Fortran", partial(dense, 19_001, 601, 2, "Fortran")),
+        logistic("softmax, 5,001 x 299, 7 classes", partial(dense, 5001, 299, 7)),
+        logistic("softmax, 50,001 x 149, 3 classes", partial(dense, 50_001, 149, 3)),
+        ridge_cv("RidgeCV, 3,001 x 499, leave-one-out", partial(dense, 3001, 499), None),
+        fixed_epochs("SGD, 9,001 x 199", partial(dense, 9001, 199, 2), 1e-3),
         least_squares("OLS, heavy tails", partial(heavy_tails, 0)),
         least_squares("OLS, one-hot", partial(one_hot, 0)),
         least_squares("ridge, one-hot", partial(one_hot, 0), 1.0),
