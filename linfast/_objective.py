@@ -25,7 +25,20 @@ class Objective:
         self.loss, self.n_outputs = (Loss.LOGISTIC, 1) if n_classes == 2 else (Loss.SOFTMAX, n_classes)
 
     def evaluate(self, coef: Array, curvature: Curvature = Curvature.NO_CURVATURE, single: bool = False) -> Point:
-        return self.point(coef, self.rows.sweep(coef, self.loss, self.n_outputs, curvature, single))
+        rows = self.rows
+        has_many_grams = self.n_outputs > 1 and curvature >= Curvature.GRAM and not rows.n_exclusive
+        if has_many_grams and not coef[rows.intercept :].any():
+            return self.point(coef, self._flat_sums(coef, curvature, single))
+        return self.point(coef, rows.sweep(coef, self.loss, self.n_outputs, curvature, single))
+
+    def _flat_sums(self, coef: Array, curvature: Curvature, single: bool) -> Sums:
+        """Until a slope moves, every row has the same probabilities, and the Grams differ only in size."""
+        shares = np.exp(coef[0] - coef[0].max())
+        shares /= shares.sum()
+        own, measured = shares * (1 - shares), int(shares.argsort()[-2])  # in the largest, 1 - p may cancel
+        sums = self.rows.sweep(coef, self.loss, self.n_outputs, Curvature.GRAM, single, measured)
+        sizes = own if curvature == Curvature.GRAM else np.outer(shares, shares)[np.tri(len(shares), k=-1, dtype=bool)]
+        return sums._replace(curvature=(sizes / (own[measured] or 1))[:, None, None] * sums.curvature)
 
     def point(self, coef: Array, sums: Sums) -> Point:
         """Add the penalty to the rows' sums."""

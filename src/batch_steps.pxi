@@ -79,7 +79,7 @@ cdef inline void add_group(Descent* job, Span span, const real** rows, const rea
             job.gradient[k * job.pitch] += total(load(job.slopes + k * LANES))
         for i in range(LANES):
             vectors[i] = splat(job.slopes[k * LANES + i])
-        add_rows(rows, n_columns, shift, vectors, job.gradient + k * job.pitch + intercept, &idle)
+        add_rows(rows, n_columns, shift, vectors, job.gradient + k * job.pitch + intercept, &idle, False)
 
 
 cdef inline void add_groups(Descent* job, const real* stored_rows, Py_ssize_t start, Py_ssize_t stop,

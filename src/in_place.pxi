@@ -41,22 +41,24 @@ cdef inline void dot_rows(const real** rows, const real** upcoming, Py_ssize_t n
             sums[i] += factor * shifted_power(rows[i], shift, block * LANES, squared)
 
 
-cdef inline vec blend_rows(const real** rows, const double* shift, const vec* factors, Py_ssize_t j) noexcept nogil:
-    cdef vec blend = factors[0] * shifted(rows[0], shift, j)
+cdef inline vec blend_rows(const real** rows, const double* shift, const vec* factors, Py_ssize_t j,
+                           bint squared) noexcept nogil:
+    cdef vec blend = factors[0] * shifted_power(rows[0], shift, j, squared)
     cdef int i
     for i in range(1, LANES):
-        blend += factors[i] * shifted(rows[i], shift, j)
+        blend += factors[i] * shifted_power(rows[i], shift, j, squared)
     return blend
 
 
 cdef inline void add_rows(const real** rows, Py_ssize_t n_columns, const double* shift, const vec* factors,
-                          double* target, Lookahead* ahead) noexcept nogil:
-    """target += the sum over i of factors[i] times row i."""
+                          double* target, Lookahead* ahead, bint squared) noexcept nogil:
+    """target += the sum over i of factors[i] times row i, or its squares."""
     cdef Py_ssize_t block, j = n_columns - LANES, n_blocks = (n_columns - 1) // LANES
     for block in range(n_blocks):
         look_ahead(ahead, pieces(LANES * LANES, 14))
-        add_to(target + block * LANES, blend_rows(rows, shift, factors, block * LANES))
-    add_to(target + j, where(last_lanes(n_columns - n_blocks * LANES), blend_rows(rows, shift, factors, j), splat(0)))
+        add_to(target + block * LANES, blend_rows(rows, shift, factors, block * LANES, squared))
+    add_to(target + j, where(last_lanes(n_columns - n_blocks * LANES), blend_rows(rows, shift, factors, j, squared),
+                             splat(0)))
 
 
 cdef inline void apply_to_columns(Operation operation, const real* values, const Dense* dense, Span span,
@@ -118,13 +120,19 @@ cdef void apply_stored(Operation operation, const real* values, const Dense* den
         else:
             for i in range(LANES):
                 vectors[i] = splat(line[group * LANES + i])
-            add_rows(&rows[0], n_columns, shift, vectors, coef, &near)
+            if operation == SCATTER:
+                add_rows(&rows[0], n_columns, shift, vectors, coef, &near, False)
+            else:
+                add_rows(&rows[0], n_columns, shift, vectors, coef, &near, True)
     ahead[0] = near
 
 
 cdef void apply_in_place(Operation operation, const Dense* dense, Span span, const double* shift,
                          double* coef, double* line, Lookahead* ahead) noexcept nogil:
-    """GATHER adds X coef to the line. SCATTER adds X' line to `coef`; the line's padding must be zero."""
+    """GATHER adds X coef to the line. SCATTER adds X' line to `coef`; the line's padding must be zero.
+
+    Only long rows can SCATTER_SQUARES.
+    """
     if dense.dtype == cnp.NPY_DOUBLE:
         apply_stored(operation, <const double*>dense.values, dense, span, shift, coef, line, ahead)
     else:

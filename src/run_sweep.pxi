@@ -108,7 +108,7 @@ def sweep(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, cnp.ndarr
     cdef bint by_slabs = (HAS_PAIR_PRODUCTS and single and wants_gram and job.n_curvatures == 1
                           and rows.n_lines >= INTEGERS_FROM and not rows.sparse.n_columns)
     cdef Py_ssize_t least_height = 32 if depth == 1 or rows.n_lines > 1500 else 64
-    if depth == 1 and curvature == NO_CURVATURE:
+    if depth == 1 and (curvature == NO_CURVATURE or (curvature == DIAGONAL and has_long_rows(&rows.dense))):
         least_height = 0
     elif wants_gram and not by_slabs:
         least_height = (128 if rows.n_lines < 64 else 256) * (2 if single else 1)
@@ -132,7 +132,7 @@ def sweep(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, cnp.ndarr
     job.row_weights_at = reserve(&used, 2 * job.tiling.pitch)
     job.values_at = reserve(&used, n_outputs * LANES)
     if curvature != NO_CURVATURE and not by_slabs:
-        job.copy_at = reserve(&used, round_up(rows.n_lines, LANES) * job.tiling.pitch)
+        job.copy_at = reserve(&used, round_up(1 if job.tiling.in_place else rows.n_lines, LANES) * job.tiling.pitch)
 
     cdef cnp.ndarray values = zeros(1 if loss == SOFTMAX else n_outputs)
     cdef cnp.ndarray gradient = zeros(width, 0 if value_only else depth)

@@ -53,7 +53,7 @@ cdef inline void add_sums(const ColumnSums* sums, Operation operation, const Row
     cdef vec summed = splat(0)
     cdef Py_ssize_t i
     if columns.count < rows.n_lines:
-        apply_in_place(SCATTER, &rows.dense, tile.span, rows.shift, out + rows.intercept, lines, &tile.ahead)
+        apply_in_place(operation, &rows.dense, tile.span, rows.shift, out + rows.intercept, lines, &tile.ahead)
         if rows.intercept:
             for i in range(tile.length // LANES):
                 summed += load(lines + i * LANES)
@@ -112,7 +112,7 @@ cdef void add_curvature(const Sweep* job, Tile* tile, Py_ssize_t part, double* s
         square_columns(tile, scratch + job.copy_at)
         add_sums(&job.first_moments, SCATTER, rows, tile, tile.columns, curvatures, scratch)
         add_sums(&job.second_moments, SCATTER_SQUARES, rows, tile,
-                 Lines(scratch + job.copy_at, rows.n_lines, pitch), curvatures, scratch)
+                 Lines(scratch + job.copy_at, tile.columns.count, pitch), curvatures, scratch)
 
 
 cdef void sweep_part(const void* task, Py_ssize_t part) noexcept nogil:

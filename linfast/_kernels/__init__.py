@@ -14,10 +14,11 @@ if BUILD not in machine.supported_builds():
     raise ImportError(
         f"LINFAST_CPU={BUILD!r} is not a build that this CPU can run; choose from {machine.supported_builds()}."
     )
+VECTOR_COST = {"avx512": 1.0, "avx2": 2.4, "baseline": 5.0}[BUILD]  # of arithmetic, beside reading memory
 
 if TYPE_CHECKING:
     from linfast._kernels import baseline as kernels
 else:
     kernels = import_module(f"linfast._kernels.{BUILD}")
 
-__all__ = ["BUILD", "Answer", "Curvature", "Link", "Loss", "kernels", "machine"]
+__all__ = ["BUILD", "VECTOR_COST", "Answer", "Curvature", "Link", "Loss", "kernels", "machine"]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self, TypeVar
 
 import numpy as np
 
-from linfast._kernels import Curvature, Loss
+from linfast._kernels import VECTOR_COST, Curvature, Loss
 from linfast._labels import class_totals
 from linfast._rows.arrow import Arrow
 from linfast._rows.chunk import Chunk
@@ -157,12 +157,13 @@ class Rows(ABC):
 
     def pass_cycles(self, depth: int = 1) -> float:
         """Roughly what a fused pass costs for each row. Only ratios between the costs matter."""
-        return 5 + 4 * depth + self.n_dense * (1.2 + depth / 7) + self.n_stored * (4 + 3 * (depth > 1) + depth / 3)
+        arithmetic = VECTOR_COST * depth * (4 + self.n_dense / 7)
+        return 5 + arithmetic + 1.2 * self.n_dense + self.n_stored * (4 + 3 * (depth > 1) + depth / 3)
 
     def gram_cycles(self, single: bool = False) -> float:
         dense = self.n_dense * (self.n_dense + 16) / (56 if single else 32)
         dense = min(dense, self.n_dense * (self.n_dense + 240) / 130) if single else dense  # in integers
-        return dense + self.n_stored * (10 + 2 * self.n_stored + 1.5 * self.n_dense)
+        return VECTOR_COST * dense + self.n_stored * (10 + 2 * self.n_stored + 1.5 * self.n_dense)
 
     def sweep(
         self,

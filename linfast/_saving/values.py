@@ -111,7 +111,7 @@ class Writer:
     def _array(self, array: np.ndarray) -> tuple[str, Any]:
         dtype, order = array.dtype.newbyteorder("<"), "F" if array.flags.fnc else "C"
         if not DTYPE.fullmatch(dtype.str):
-            raise TypeError(f"an array of {array.dtype}")
+            raise TypeError(f"{array.dtype} array")
         self.data.append(array.astype(dtype, copy=False).tobytes(order))  # type: ignore[arg-type]
         self.size += array.nbytes
         return "array", {"dtype": dtype.str, "shape": list(array.shape), "order": order}

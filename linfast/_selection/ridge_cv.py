@@ -20,7 +20,7 @@ from linfast._selection.grid import as_grid, best_of, column_scales, search
 from linfast._selection.ridge_path import left_out_residuals, ridge_path
 from linfast._selection.scorer import score_predictions, scores_by_scorer
 from linfast._selection.wide import Wide
-from linfast._solvers.least_squares import compacted, fit_directly, solve_least_squares
+from linfast._solvers.least_squares import Fit, compacted, fit_directly, solve_least_squares, solve_wide
 from linfast._threads import quiet_blas
 from linfast._training import regression_rows
 from linfast._typing import Array
@@ -29,6 +29,7 @@ LARGEST_DECOMPOSITION = 8000  # for leave-one-out, which has no other way
 LARGEST_SPARSE_DECOMPOSITION = 1500  # for folds, which can iterate instead
 ALPHAS_PER_DECADE = 3
 Scoring = Callable[[Array], tuple[Array, ...]]
+Measured = Moments | Wide | None  # what the scoring knows of all the rows, for the final fit to use
 
 
 class RidgeCV(MultiOutputMixin, LinearRegressor):
@@ -107,14 +108,10 @@ class RidgeCV(MultiOutputMixin, LinearRegressor):
         unit = Penalty.of(1.0, rows.width, rows.intercept, self.tikhonov)
         with quiet_blas():
             alphas = self._grid(rows, unit)
-            score, moments = self._leave_one_out(rows, unit) if self.cv is None else self._folds(rows, unit)
+            score, measured = self._leave_one_out(rows, unit) if self.cv is None else self._folds(rows, unit)
             alphas, cv_scores, *results = search(score, alphas, "alphas", self.alphas is None)
             best = best_of(cv_scores)
-            penalty = unit.scaled(alphas[best])
-            if moments is None:
-                fit = solve_least_squares(rows, penalty, "auto", 1e-4, None)
-            else:
-                fit = fit_directly(rows, moments, penalty)
+            fit = _final_fit(rows, measured, unit.scaled(alphas[best]))
         warn_unless_converged(fit.report)
         coef, intercept = split_coef(fit.coef, rows.intercept)
         fitted: dict[str, Any] = {"alpha_": float(alphas[best]), "best_score_": float(cv_scores[:, best].mean())}
@@ -140,7 +137,7 @@ class RidgeCV(MultiOutputMixin, LinearRegressor):
         low, high = ALPHAS_PER_DECADE * (squares + np.array([-2 - np.log10(max(1, rows.total_weight())), 1]))
         return 10 ** (np.arange(round(low), round(high) + 1) / ALPHAS_PER_DECADE)
 
-    def _leave_one_out(self, rows: Rows, unit: Penalty) -> tuple[Scoring, Moments | None]:
+    def _leave_one_out(self, rows: Rows, unit: Penalty) -> tuple[Scoring, Measured]:
         n_used = rows.target_spread().n_rows
         if n_used < 2:
             raise ValueError("Leave-one-out needs at least 2 rows of some weight, but there is 1 sample.")
@@ -166,7 +163,7 @@ class RidgeCV(MultiOutputMixin, LinearRegressor):
                 return self._scores_by_row(block, np.concatenate(pieces), errors)
             return (self._left_out_scores(errors, rows),)
 
-        return score, moments
+        return score, wide or moments
 
     def _left_out_scores(self, errors: Array, rows: Rows) -> Array:
         if self.scoring is None:  # scikit-learn averages the weighted errors over the rows
@@ -185,16 +182,17 @@ class RidgeCV(MultiOutputMixin, LinearRegressor):
         found = [score_predictions(self.scoring, p, rows.targets, rows.weights) for p in predictions.swapaxes(0, 1)]
         return np.array([found]), predictions
 
-    def _folds(self, rows: Rows, unit: Penalty) -> tuple[Scoring, Moments | None]:
+    def _folds(self, rows: Rows, unit: Penalty) -> tuple[Scoring, Measured]:
         size = rows.n_rows if _is_wide(rows, unit) else rows.width
         if size > (LARGEST_SPARSE_DECOMPOSITION if rows.n_stored else LARGEST_DECOMPOSITION):
             return self._iterating(cross_validation_folds(rows, self.cv), unit), None
-        narrow = rows
+        narrow, wide = rows, None
         # A scorer of the user's own may look at X, so it must be given the real columns.
         if isinstance(rows, ArrayRows) and _is_wide(rows, unit) and scores.is_fast(self.scoring, 0):
             if rows.weights is not None and not rows.weights.all():
                 return self._iterating(cross_validation_folds(rows, self.cv), unit), None
-            narrow = Wide.of(compacted(rows), unit).as_rows().replace(groups=rows.groups)
+            wide = Wide.of(compacted(rows), unit)
+            narrow = wide.as_rows().replace(groups=rows.groups)
             unit = Penalty.of(1.0, narrow.width, narrow.intercept)
         elif _is_wide(rows, unit):
             return self._iterating(cross_validation_folds(rows, self.cv), unit), None
@@ -209,7 +207,7 @@ class RidgeCV(MultiOutputMixin, LinearRegressor):
                 found.append(self._fold_scores(test.rows, coefs, total(test)))
             return (np.array(found),)
 
-        return score, total(folds.whole) if narrow is rows else None
+        return score, wide or total(folds.whole)
 
     def _iterating(self, folds: Folds, unit: Penalty) -> Scoring:
         """A solve for each fold and alpha, where no decomposition is affordable."""
@@ -229,6 +227,13 @@ class RidgeCV(MultiOutputMixin, LinearRegressor):
         if not scores.is_fast(self.scoring, 0):
             return scores_by_scorer(self.scoring, Ridge(), rows, coefs)
         return scores.regression_scores(self.scoring, scores.squared_errors(rows, moments, coefs), rows)
+
+
+def _final_fit(rows: Rows, measured: Measured, penalty: Penalty) -> Fit:
+    if isinstance(measured, Moments):
+        return fit_directly(rows, measured, penalty)
+    fit = solve_wide(measured.rows, penalty, measured.products) if measured and penalty.strength else None
+    return fit or solve_least_squares(rows, penalty, "auto", 1e-4, None)
 
 
 def _is_wide(rows: Rows, unit: Penalty) -> bool:

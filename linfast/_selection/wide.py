@@ -22,10 +22,11 @@ class Wide(NamedTuple):
     roots: Array  # of the weights, as a column
     vectors: Array  # an orthonormal basis of everything but the intercept's direction
     values: Array
+    products: Array  # without the weights
 
     @classmethod
     def of(cls, rows: ArrayRows, unit: Penalty) -> "Wide":
-        require_memory(6 * 8 * rows.n_rows**2, f"Decomposing {rows.n_rows:,} rows")
+        require_memory(7 * 8 * rows.n_rows**2, f"Decomposing {rows.n_rows:,} rows")
         roots = np.ones((rows.n_rows, 1)) if rows.weights is None else np.sqrt(rows.weights, dtype=float)[:, None]
         # This reflection turns the intercept's direction into the first axis, which is then left out.
         mirror = roots / np.linalg.norm(roots) + np.eye(rows.n_rows, 1)
@@ -35,14 +36,15 @@ class Wide(NamedTuple):
             return matrix - mirror * (mirror.T @ matrix)
 
         start = int(rows.intercept)
-        products = roots * row_products(rows, unit, single=False) * roots.T
+        unweighted = row_products(rows, unit, single=False)
+        products = unweighted if rows.weights is None else roots * unweighted * roots.T
         with blas_for_factorising(2 * rows.n_rows, rows.n_jobs):
             values, vectors = interruptibly(np.linalg.eigh, reflected(reflected(products).T)[start:, start:])
             if len(values) and not values[0] * MOST_SPREAD > products.diagonal().max():
                 reduced = reflected(roots * row_space(rows, unit).reduced)[start:]
                 vectors, singular, _ = svd(reduced, lapack_driver="gesvd")  # keeps graded columns' small values
                 values = np.pad(singular**2, (0, len(vectors) - len(singular)))
-        return cls(rows, roots, reflected(np.pad(vectors, ((start, 0), (0, 0)))), values)
+        return cls(rows, roots, reflected(np.pad(vectors, ((start, 0), (0, 0)))), values, unweighted)
 
     def as_rows(self) -> ArrayRows:
         """Narrow rows on which ridge makes the same predictions."""

@@ -38,6 +38,8 @@ def solve_direct(
 ) -> Solution:
     resolution = resolution or RESOLUTION[moments.single]
     factor: Any = factorise_roughly(rows, moments.gram, penalty) if moments.single else None
+    if moments.single and factor is None and rows.n_rows < 2 * rows.width:  # many directions are likely to be weak
+        return solve_direct(rows, Moments.of(rows), penalty, metric=metric)
     factor = factor or factorise(rows, moments.gram, penalty, lambda v: gram_times(rows, v), resolution)
     coef = rows.unshifted(moments.origin - factor.solve(moments.gradient))
     n_refinements = 0

@@ -53,15 +53,18 @@ def _exact_factor(products: Array, slack: Array, n_jobs: int | None) -> Factor |
     return factor if factor.inflation <= MOST_INFLATION else None
 
 
-def solve_dual(rows: ArrayRows, penalty: Penalty, single: bool) -> Array | None:
-    """Solve for a multiplier for each row. Returns None if the rows are too nearly dependent for that."""
+def solve_dual(rows: ArrayRows, penalty: Penalty, single: bool, products: Array | None = None) -> Array | None:
+    """Solve for a multiplier for each row. Returns None if the rows are too nearly dependent for that.
+
+    Any `products` that are given are overwritten.
+    """
     assert rows.targets is not None
     targets = rows.targets.reshape(rows.n_rows, -1)
     column_weights = _column_weights(rows, penalty)
     slack = np.full(rows.n_rows, penalty.strength) / (1 if rows.weights is None else rows.weights)
     coef = np.zeros((rows.width, targets.shape[1]))
     refuse_non_finite(rows.targets, "y")
-    products = row_products(rows, penalty, single)
+    products = row_products(rows, penalty, single) if products is None else products
     if rows.intercept:
         # The multipliers sum to zero, so adding a constant changes nothing but the singularity.
         products += (products.trace() + slack.min()) / rows.n_rows**2

@@ -58,13 +58,13 @@ def solve_least_squares(rows: Rows, penalty: Penalty, solver: str, tol: float, m
     require_memory(4 * 8 * size**2, f"Factorising {size:,} {'rows' if is_dual else 'columns'}")
     if is_dual:
         assert isinstance(rows, ArrayRows)
-        return _solve_wide(rows, penalty) or Fit(*solve_conjugate_gradient(rows, penalty, tol, most_iterations))
+        return solve_wide(rows, penalty) or Fit(*solve_conjugate_gradient(rows, penalty, tol, most_iterations))
     return fit_directly(rows, Moments.of(rows, prefers_single(rows)), penalty)
 
 
 def prefers_single(rows: Rows) -> bool:
     least = max(SINGLE_FROM, COLUMNS_PER_TARGET * len(rows.target_shift))
-    return rows.n_dense >= least and rows.n_rows > 2 * rows.width and not rows.is_read_anew
+    return rows.n_dense >= least and rows.n_rows >= rows.width and not rows.is_read_anew
 
 
 def fit_directly(rows: Rows, moments: Moments, penalty: Penalty, metric: Array | None = None) -> Fit:
@@ -77,17 +77,19 @@ def _iterations_worth(rows: Rows, size: int, penalty: Penalty) -> int:
     """How many iterations an exact method would cost, or 0 if that is too few to try iterating."""
     gram = rows.n_rows * rows.gram_cycles(True) * size / rows.width
     exact = gram + size**3 / 16 + 10 * size**2
-    iterations = exact / (
-        rows.n_rows * (rows.pass_cycles(len(rows.target_shift)) + rows.read_cycles()) + 30 * rows.width + 1e5
-    )
     # Only an exact method finds the rank and the shortest solution for sure, so an unpenalised fit waits longer.
-    negligible = NEGLIGIBLE_CYCLES * (1 if penalty.strength else 20)
-    return int(iterations) if exact > negligible and iterations > (60 if rows.n_stored else 300) else 0
+    if exact <= NEGLIGIBLE_CYCLES * (1 if penalty.strength else 20):
+        return 0
+    row = rows.pass_cycles(len(rows.target_shift)) + rows.read_cycles()
+    iterations = exact / (rows.n_rows * row + 30 * rows.width + 1e5)
+    return int(iterations) if iterations > (60 if rows.n_stored else 300) else 0
 
 
-def _solve_wide(rows: ArrayRows, penalty: Penalty) -> Fit | None:
+def solve_wide(rows: ArrayRows, penalty: Penalty, products: Array | None = None) -> Fit | None:
+    """None if the rows are nearly dependent, and too many to copy. `products` are the compacted rows', if known."""
     rows = compacted(rows)
-    coef, solver, rank = solve_dual(rows, penalty, rows.n_rows >= SINGLE_FROM / 2), "dual", rows.n_rows - rows.intercept
+    coef = solve_dual(rows, penalty, rows.n_rows >= SINGLE_FROM / 2, products)
+    solver, rank = "dual", rows.n_rows - rows.intercept
     if coef is None:
         if rows.sparse is not None and rows.n_rows * rows.width > LARGEST_COPY:
             return None

@@ -19,7 +19,7 @@ from linfast._solvers.rough import RoughFactor
 from linfast._typing import Array
 
 ITERATION_CYCLES = 8e4  # what Python adds to an iteration
-SINGLE_FROM = 24  # dense columns from which a float32 Gram is faster
+SINGLE_FROM = 24  # dense columns from which a rough Gram is faster
 LARGEST_FACTORISATION = 8000
 GOLDEN = 0.6180339887498949  # its multiples spread evenly, modulo 1
 SMALL_MATRICES = 4e6  # bytes; beyond this, softmax keeps only one class's Gram at a time

@@ -22,6 +22,8 @@ from linfast._typing import Array
 
 VALUE_NOISE = 1e-13  # relative changes of the objective below this may be rounding
 FRESH_SAFETY, STALE_SAFETY = 2, 6  # for a Hessian measured at this point, or at an earlier one
+SLOW_SAFETY = 1000  # a further one, for a Hessian that gave slow progress and costs more than the iterations to this
+COSTLY = 6  # iterations
 SWIFT, PROVEN = 0.02, 1e-3
 MOST_BACKTRACKS = 60
 
@@ -54,7 +56,7 @@ class _Progress(NamedTuple):
 def _first_tier(tiers: list[Tier], n_alike: int) -> int:
     """The best cheap one. At a flat start, `n_alike` classes share one block, so the blocks cost far less."""
     cheap = [level for level, tier in enumerate(tiers) if tier.cost <= 4]
-    return 1 if cheap == [0] and len(tiers) > 1 and tiers[1].cost <= 6 * n_alike**1.3 else cheap[-1]
+    return 1 if cheap == [0] and len(tiers) > 1 and tiers[1].cost <= 4 * n_alike**1.5 else cheap[-1]
 
 
 def _next_tier(
@@ -77,6 +79,12 @@ def _next_tier(
         if left > (2.5 if tiers[candidate].is_exact else 7) + cost and age >= (cost if candidate == 0 else cost / 7):
             return candidate
     return None
+
+
+def _discriminant_stretch(objective: Objective, point: Point, decrement: float) -> float:
+    """From a flat start, Newton's step is least squares on the labels. Fisher's discriminant is 1 / (1 − R²) longer."""
+    unexplained = 1 - decrement / objective.rows.total_weight()
+    return 1 / min(1, max(unexplained, decrement / (1.9 * point.value)))  # the line search refuses more
 
 
 def _line_search(
@@ -111,7 +119,7 @@ def minimise(
     `exact` starts from the best tier. Unless `cautious`, a rough preconditioner's word is taken for it.
     """
     tiers = available_tiers(objective)
-    is_flat = objective.n_outputs > 1 and not start[objective.rows.intercept :].any()
+    is_flat = not start[objective.rows.intercept :].any()
     level = len(tiers) - 1 if exact else _first_tier(tiers, objective.n_outputs if is_flat else 1)
     point = objective.evaluate(start, *tiers[level].request())
     renew, length, best, previous, n_stalled = True, 1.0, math.inf, 0.0, 0
@@ -139,6 +147,8 @@ def minimise(
         # A Hessian that gave slow progress is too stale to judge by.
         is_swift = estimate < SWIFT * previous
         needs_fresh = decrement <= allowed and tiers[level].is_exact and not (renew or is_swift)
+        if needs_fresh and tiers[level].cost > COSTLY and objective.penalty.covers(objective.rows.intercept):
+            decrement, needs_fresh = SLOW_SAFETY * decrement, False
         converged = (decrement <= allowed and not needs_fresh) or n_stalled >= (3 if tiers[level].is_exact else 30)
         if converged or length == 0:
             return Outcome(point, step, decrement, converged, n_iter, tiers[level], directions.preconditioner, is_swift)
@@ -147,7 +157,11 @@ def minimise(
         estimate_to_reach, struggled = allowed * estimate / (decrement or 1), length < 0.3 and n_iter > 2
         chosen = _next_tier(tiers, level, progress, point.value, estimate_to_reach, struggled)
         renew, level = needs_fresh or chosen is not None, level if chosen is None else chosen
-        point, length = _line_search(objective, point, step, -estimate, tiers[level] if renew else None)
+        slope = -estimate
+        if is_flat and n_iter == 1 and objective.n_outputs == 1 and preconditioner.is_scaled:
+            stretch = _discriminant_stretch(objective, point, estimate)
+            step, slope = stretch * step, stretch * slope
+        point, length = _line_search(objective, point, step, slope, tiers[level] if renew else None)
         if not renew:
             directions.move_to(point)
     return Outcome(point, 0 * step, decrement, False, max_iter, tiers[level], directions.preconditioner)
