@@ -19,6 +19,7 @@ cdef extern from "<sched.h>" nogil:
 cdef enum:
     SPINS_BEFORE_YIELDING = 20000
     DISMISSED = -1
+    STRETCH = 16  # rows
 
 cdef struct Slice:
     Descent job  # with its own buffers, slopes and gradient
@@ -46,56 +47,74 @@ cdef inline Py_ssize_t await_change(const Py_ssize_t* counter, Py_ssize_t seen) 
     return acquire(counter)
 
 
-cdef inline void add_group(Descent* job, Span span, const real** rows, const real** upcoming, bint in_place,
-                           double share) noexcept nogil:
-    """Add the dense gradient of up to LANES rows, and leave their slopes. `share` is the rate for each row."""
-    cdef double targets[MAX_LANES]
-    cdef double weights[MAX_LANES]
-    cdef double leverages[MAX_LANES]
+cdef inline void add_stretch(Descent* job, Span span, const real** rows, const real** upcoming, bint in_place,
+                             double share) noexcept nogil:
+    """Add the dense gradient of up to STRETCH rows, and leave their slopes. `share` is the rate for each row.
+
+    Each stage takes every group of LANES rows before the next starts, so that the groups' waits overlap.
+    """
+    cdef double targets[STRETCH]
+    cdef double weights[STRETCH]
+    cdef double leverages[STRETCH]
     cdef vec vectors[MAX_LANES]
+    cdef vec curvature, squares = splat(0)
+    cdef double* slopes
     cdef Lookahead idle = Lookahead(<const char*>job.buffers, 0)
     # Stored rows lack the intercept's column and the shift, which buffered rows have.
     cdef bint intercept = in_place and job.rows.intercept
     cdef const double* shift = job.rows.shift if in_place else NULL
-    cdef Py_ssize_t i, k, row, n_columns = job.rows.dense.n_columns if in_place else job.pitch
-    for i in range(LANES):
+    cdef Py_ssize_t group, first, i, k, row, n_columns = job.rows.dense.n_columns if in_place else job.pitch
+    cdef Py_ssize_t n_groups = pieces(span.count, LANES)
+    for i in range(n_groups * LANES):
         row = row_at(span, min(i, span.count - 1))
         targets[i], weights[i] = entry_of(&job.rows.targets, row), weight_of(job, row) if i < span.count else 0
-    for k in range(job.n_outputs):
-        dot_rows(rows, upcoming, n_columns, shift, job.coef + k * job.pitch + intercept, vectors, &idle, False)
-        store(job.slopes + k * LANES, totals(vectors, False) + (job.coef[k * job.pitch] if intercept else 0))
-    store(&leverages[0], splat(job.dense_scales[0] if intercept else 0))
-    if job.sparse.n_columns:
-        gather_sparse(job, span, leverages)
-    cdef vec curvature = find_slopes(job, load(&targets[0]), load(&weights[0]))
-    if job.scales:
-        dot_rows(rows, <const real**>NULL, n_columns, shift, job.dense_scales + intercept, vectors, &idle, True)
-        curvature = at_least(share * curvature * (totals(vectors, False) + load(&leverages[0])), splat(1))
+    for group in range(n_groups):
+        first, slopes = group * LANES, job.slopes + group * LANES * job.n_outputs
         for k in range(job.n_outputs):
-            store(job.slopes + k * LANES, load(job.slopes + k * LANES) / curvature)
-    job.squared_slopes += total(load(job.slopes) * load(job.slopes))
-    for k in range(job.n_outputs):
-        if intercept:
-            job.gradient[k * job.pitch] += total(load(job.slopes + k * LANES))
-        for i in range(LANES):
-            vectors[i] = splat(job.slopes[k * LANES + i])
-        add_rows(rows, n_columns, shift, vectors, job.gradient + k * job.pitch + intercept, &idle, False)
+            dot_rows(rows + first, upcoming + first, n_columns, shift, job.coef + k * job.pitch + intercept, vectors,
+                     &idle, False)
+            store(slopes + k * LANES, totals(vectors, False) + (job.coef[k * job.pitch] if intercept else 0))
+        if job.scales:
+            dot_rows(rows + first, <const real**>NULL, n_columns, shift, job.dense_scales + intercept, vectors, &idle,
+                     True)
+            store(&leverages[first], totals(vectors, False) + (job.dense_scales[0] if intercept else 0))
+        if job.sparse.n_columns:
+            gather_sparse(job, Span(span.first + first, min(<Py_ssize_t>LANES, span.count - first), span.picks),
+                          slopes, &leverages[first])
+    for group in range(n_groups):
+        first, slopes = group * LANES, job.slopes + group * LANES * job.n_outputs
+        curvature = find_slopes(job, slopes, load(&targets[first]), load(&weights[first]))
+        for k in range(job.n_outputs if job.scales else 0):
+            store(slopes + k * LANES,
+                  load(slopes + k * LANES) / at_least(share * curvature * load(&leverages[first]), splat(1)))
+        squares += load(slopes) * load(slopes)
+    job.squared_slopes += total(squares)
+    for group in range(n_groups):
+        for k in range(job.n_outputs):
+            slopes = job.slopes + (group * job.n_outputs + k) * LANES
+            if intercept:
+                job.gradient[k * job.pitch] += total(load(slopes))
+            for i in range(LANES):
+                vectors[i] = splat(slopes[i])
+            add_rows(rows + group * LANES, n_columns, shift, vectors, job.gradient + k * job.pitch + intercept, &idle,
+                     False)
 
 
-cdef inline void add_groups(Descent* job, const real* stored_rows, Py_ssize_t start, Py_ssize_t stop,
-                            Py_ssize_t batch_size, double share) noexcept nogil:
+cdef inline void add_stretches(Descent* job, const real* stored_rows, Py_ssize_t start, Py_ssize_t stop,
+                               Py_ssize_t batch_size, double share) noexcept nogil:
     """Of rows [start, stop), which are buffered unless `stored_rows` says where they can be used."""
-    cdef const real* rows[MAX_LANES]
-    cdef const real* upcoming[MAX_LANES]
+    cdef const real* rows[STRETCH]
+    cdef const real* upcoming[STRETCH]
     cdef Span span
-    cdef Py_ssize_t group, first, later, i, k, place, step = job.rows.dense.row_step
-    for group in range(pieces(stop - start, LANES)):
-        first = start + group * LANES
-        span = Span(job.span.first + first, min(<Py_ssize_t>LANES, stop - first), job.span.picks)
+    cdef Py_ssize_t stretch, first, later, group, i, k, place, step = job.rows.dense.row_step
+    cdef Py_ssize_t size = STRETCH if job.pitch <= 128 else LANES  # longer rows would leave the first cache
+    for stretch in range(pieces(stop - start, size)):
+        first = start + stretch * size
+        span = Span(job.span.first + first, min(size, stop - first), job.span.picks)
         later = first + job.rows_ahead
         if later >= stop:
             later += batch_size - (stop - start)  # this slice of the next batch
-        for i in range(LANES):
+        for i in range(round_up(span.count, LANES)):
             place = min(i, span.count - 1)
             if stored_rows:
                 rows[i] = stored_rows + row_at(span, place) * step
@@ -105,9 +124,11 @@ cdef inline void add_groups(Descent* job, const real* stored_rows, Py_ssize_t st
                 if i < span.count:
                     request_row(&job.rows, job.span, later + i)
                     load_row(&job.rows, job.span, first + i, job.matrix != NULL, job.buffers + i * job.pitch)
-        add_group(job, span, &rows[0], &upcoming[0], stored_rows != NULL, share)
-        for k in range(job.n_outputs if job.sparse.n_columns else 0):
-            store(job.batch_slopes + k * round_up(stop - start, LANES) + group * LANES, load(job.slopes + k * LANES))
+        add_stretch(job, span, &rows[0], &upcoming[0], stored_rows != NULL, share)
+        for group in range(pieces(span.count, LANES) if job.sparse.n_columns else 0):
+            for k in range(job.n_outputs):
+                store(job.batch_slopes + k * round_up(stop - start, LANES) + first - start + group * LANES,
+                      load(job.slopes + (group * job.n_outputs + k) * LANES))
 
 
 cdef void add_slice(Descent* job, const Team* team, Py_ssize_t batch, Py_ssize_t number) noexcept nogil:
@@ -118,11 +139,11 @@ cdef void add_slice(Descent* job, const Team* team, Py_ssize_t batch, Py_ssize_t
     cdef bint in_place = dense.column_step == 1 and dense.n_columns >= LANES and job.n_dense == job.rows.n_lines
     fill(job.gradient, 0, job.n_outputs * job.pitch, 0)
     if in_place and dense.dtype == cnp.NPY_FLOAT:
-        add_groups(job, <const float*>dense.values, start, stop, count, team.rate / count)
+        add_stretches(job, <const float*>dense.values, start, stop, count, team.rate / count)
     elif in_place:
-        add_groups(job, <const double*>dense.values, start, stop, count, team.rate / count)
+        add_stretches(job, <const double*>dense.values, start, stop, count, team.rate / count)
     else:
-        add_groups(job, <const double*>NULL, start, stop, count, team.rate / count)
+        add_stretches(job, <const double*>NULL, start, stop, count, team.rate / count)
 
 
 cdef inline void take_slice_if_free(Team* team, Py_ssize_t batch, Py_ssize_t number) noexcept nogil:
@@ -152,8 +173,7 @@ cdef inline void step_on_batch(Descent* job, Team* team, Py_ssize_t step, Py_ssi
         for i in range(job.n_outputs * job.pitch // LANES):
             add_to(job.gradient + i * LANES, load(team.slices[number].job.gradient + i * LANES))
     for k in range(job.n_outputs):
-        move_dense(job, k, precondition(job, k, job.gradient + k * job.pitch, job.direction), splat(rate / count),
-                   rate, job.decay)
+        move_dense(job, k, precondition(job, k, job.gradient + k * job.pitch, job.direction), rate / count, rate)
     if job.sparse.n_columns:
         scatter_sparse(job, Span(job.span.first + step * team.batch_size, count, job.span.picks), job.batch_slopes,
                        round_up(count, LANES), rate)

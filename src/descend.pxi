@@ -11,8 +11,8 @@ cdef inline void take_steps(Descent* job, Run* run, bint by_rows) noexcept nogil
     cdef Py_ssize_t step, count, batch_size = 1 if by_rows else run.team.batch_size
     cdef double rate = run.rate, power = run.power
     if by_rows:
-        load_ahead(job, 0)
-        load_ahead(job, 1)
+        for step in range(3):
+            load_ahead(job, step)
         find_dense_margins(job, 0)
     for step in range(pieces(job.span.count, batch_size)):
         if power == 0.25:
@@ -28,9 +28,11 @@ cdef inline void take_steps(Descent* job, Run* run, bint by_rows) noexcept nogil
             job.owed_rate += rate
             job.owed_rows += count
             if job.owed_rows >= job.rows_per_settlement or (job.matrix and job.owed_rate > 0.2):
+                take_pending_step(job)
                 settle(job)
                 if by_rows:
                     find_dense_margins(job, step + 1)
+    take_pending_step(job)
     settle(job)
 
 
@@ -66,11 +68,13 @@ cdef void descend_part(const void* task, Py_ssize_t part) noexcept nogil:
 
 cdef void take_own_scratch(Descent* job, double* scratch) noexcept nogil:
     """What each slice of a batch writes to."""
-    job.buffers, job.gradient = scratch, scratch + MAX_LANES * job.pitch
+    job.buffers, job.gradient = scratch, scratch + STRETCH * job.pitch
     job.slopes = job.gradient + job.n_outputs * job.pitch
-    job.spare = job.slopes + job.n_outputs * LANES
+    job.spare = job.slopes + job.n_outputs * STRETCH
+    job.lengths = job.spare + job.n_outputs * LANES
+    job.margins, job.overlaps = job.lengths + job.n_outputs, job.lengths + 2 * job.n_outputs
     cdef Py_ssize_t i
-    for i in range(MAX_LANES):
+    for i in range(STRETCH):
         job.buffers[i * job.pitch] = job.rows.intercept
 
 
@@ -121,8 +125,8 @@ def descend(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, Py_ssiz
     cdef Run run
     run.rate, run.power, run.time, run.team.batch_size, run.team.opened = rate, power, time, batch_size, 0
     run.team.size = 1 if n_sparse else max(1, min(threads, batch_size // job.rows_ahead))
-    cdef Py_ssize_t own_size = vectors + (job.pitch + 2 * depth + 1) * MAX_LANES
-    cdef Py_ssize_t[10] sizes = [vectors, vectors, job.pitch, job.pitch, vectors, run.team.size * own_size,
+    cdef Py_ssize_t own_size = vectors + (job.pitch + 2 * depth + 1) * STRETCH
+    cdef Py_ssize_t[10] sizes = [vectors, vectors, job.pitch, job.pitch, 2 * vectors, run.team.size * own_size,
                                  run.team.size * pieces(sizeof(Slice), sizeof(double)),
                                  depth * (batch_size + LANES) if n_sparse else 0,
                                  2 * n_sparse * step if depth > 1 else 0, job.n_matrices * width * job.pitch]

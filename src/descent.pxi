@@ -24,8 +24,12 @@ cdef struct Descent:
     double* summed
     double* decay  # the penalty's pull on each
     double* dense_scales
-    double* buffers  # MAX_LANES rows
-    double* direction
+    double* buffers  # STRETCH rows
+    double* direction  # room for two steps'
+    const double* pending  # the direction of a row's step that is still to be taken, or NULL
+    double* lengths  # of that step, for each output
+    double* margins  # the next row's, without it
+    double* overlaps  # what it takes from those, for a slope of one
     double* gradient
     # Sparse columns. The coefficients are `shrinkage` times the table, and their sum over the steps is
     # `sparse_summed` plus `shrinkage_sum` times the table, so a step touches only its rows' non-zeros.
@@ -44,32 +48,32 @@ cdef struct Descent:
     double squared_slopes
 
 
-cdef inline vec find_slopes(Descent* job, vec target, vec weight) noexcept nogil:
+cdef inline vec find_slopes(Descent* job, double* slopes, vec target, vec weight) noexcept nogil:
     """Replace the margins in `slopes` by weighted slopes. Returns the curvature that limits each row's step."""
     cdef LossTerms terms
     cdef vec steepest = splat(0)
     cdef Py_ssize_t k
     if job.loss == SOFTMAX:
-        softmax_loss(job.slopes, job.spare, job.n_outputs, LANES, target, weight)
+        softmax_loss(slopes, job.spare, job.n_outputs, LANES, target, weight)
     else:
         for k in range(job.n_outputs):
-            terms = pointwise_loss(job.loss, load(job.slopes + k * LANES),
+            terms = pointwise_loss(job.loss, load(slopes + k * LANES),
                                    one_against_rest(target, k) if job.n_outputs > 1 else target, job.epsilon)
-            store(job.slopes + k * LANES, weight * terms.slope)
+            store(slopes + k * LANES, weight * terms.slope)
             if job.loss == SQUARED or job.loss == HUBER:
                 return weight * terms.curvature
     for k in range(job.n_outputs):
-        steepest = at_least(steepest, magnitude(load(job.slopes + k * LANES)))
+        steepest = at_least(steepest, magnitude(load(slopes + k * LANES)))
     return 0.5 * steepest  # a classifier's margin moves by at most 2
 
 
-cdef inline void gather_sparse(Descent* job, Span span, double* leverages) noexcept nogil:
+cdef inline void gather_sparse(Descent* job, Span span, double* slopes, double* leverages) noexcept nogil:
     cdef Py_ssize_t k
     fill(job.spare, 0, job.n_outputs * LANES, 0)
     cdef Sparse sparse = job.sparse  # a copy, so that the job itself can live in registers
     apply_sparse(GATHER, &sparse, span, job.table, job.spare, LANES)
     for k in range(job.n_outputs):
-        add_to(job.slopes + k * LANES, job.shrinkage * load(job.spare + k * LANES))
+        add_to(slopes + k * LANES, job.shrinkage * load(job.spare + k * LANES))
     if job.scales:
         apply_sparse(GATHER_SQUARES, &sparse, span, Table(<double*>job.table.scales, 1, 1, NULL), leverages, 1)
 
@@ -140,79 +144,16 @@ cdef inline const double* precondition(Descent* job, Py_ssize_t output, const do
     return out
 
 
-cdef inline vec move_dense(Descent* job, Py_ssize_t output, const double* direction, vec length, double rate,
-                           const double* probe) noexcept nogil:
-    """Decay one output's coefficients and step. Returns the probe's partial dot with them between the two."""
+cdef inline void move_dense(Descent* job, Py_ssize_t output, const double* direction, double length,
+                            double rate) noexcept nogil:
+    """Decay one output's coefficients at `rate`, and step."""
     cdef vec* coef = <vec*>(job.coef + output * job.pitch)
-    cdef const vec* decay = <const vec*>job.decay
     cdef Py_ssize_t i, n_vectors = job.pitch // LANES
-    cdef vec decayed, probed = splat(0)
     for i in range(n_vectors):
-        decayed = (1.0 - rate * decay[i]) * coef[i]
-        probed += decayed * (<const vec*>probe)[i]
-        coef[i] = decayed - length * (<const vec*>direction)[i]
+        coef[i] = (1.0 - rate * (<const vec*>job.decay)[i]) * coef[i] - length * (<const vec*>direction)[i]
     for i in range(n_vectors if job.averaging else 0):
         (<vec*>(job.summed + output * job.pitch))[i] += coef[i]
-    return probed
-
-
-cdef inline double* buffer_for(const Descent* job, Py_ssize_t i) noexcept nogil:
-    return job.buffers + (i & 3) * job.pitch
-
-
-cdef inline void load_ahead(Descent* job, Py_ssize_t i) noexcept nogil:
-    load_row(&job.rows, job.span, i, job.matrix != NULL, buffer_for(job, i))
-
-
-cdef inline void find_dense_margins(Descent* job, Py_ssize_t i) noexcept nogil:
-    cdef Py_ssize_t k
-    for k in range(job.n_outputs):
-        store(job.slopes + k * LANES,
-              spread_total(partial_dot(buffer_for(job, i), job.coef + k * job.pitch, job.pitch // LANES)))
 
 
 cdef inline double weight_of(const Descent* job, Py_ssize_t row) noexcept nogil:
     return job.weight_unit * (entry_of(&job.rows.weights, row) if job.rows.weights.values else 1)
-
-
-cdef inline void step_on_row(Descent* job, Py_ssize_t i, double rate) noexcept nogil:
-    """A batch of one, with the same row in every lane. Finds its dense margins in `slopes`, and leaves the next's.
-
-    Each step waits for the one before, so the next margin is found from the coefficients before this step and
-    then corrected. That takes the dot product out of the chain of dependent operations.
-    """
-    cdef Py_ssize_t k, row = row_at(job.span, i), n_vectors = job.pitch // LANES
-    cdef Span span = Span(job.span.first + i, 1, job.span.picks)
-    cdef const double* x = buffer_for(job, i)
-    cdef const double* following = buffer_for(job, i + 1)
-    cdef double leverage = 0
-    cdef double overshoot
-    load_ahead(job, i + 2)
-    cdef const double* direction = precondition(job, 0, x, job.direction)
-    cdef vec slope, overlap = rate * spread_total(partial_dot(following, direction, n_vectors))
-    if job.sparse.n_columns:
-        gather_sparse(job, span, &leverage)
-        for k in range(job.n_outputs):
-            store(job.slopes + k * LANES, splat(job.slopes[k * LANES]))
-    cdef vec curvature = find_slopes(job, splat(entry_of(&job.rows.targets, row)), splat(weight_of(job, row)))
-    request_row(&job.rows, job.span, i + ROWS_AHEAD)  # here it fills the wait for the slopes
-    if job.scales:
-        overshoot = rate * (leverage + total(partial_dot(x, direction, n_vectors)))
-        overshoot *= 0.5 * fabs(job.slopes[0]) if job.n_matrices > 1 else lane(curvature, 0)
-        for k in range(1, job.n_matrices):
-            precondition(job, k, x, job.direction + k * job.pitch)
-            overshoot = max(overshoot, rate * total(partial_dot(x, job.direction + k * job.pitch, n_vectors))
-                            * 0.5 * fabs(job.slopes[k * LANES]))
-        if overshoot > 1:
-            rescale(job.slopes, 1, job.n_outputs * LANES, 0, 1 / overshoot)
-    job.squared_slopes += job.slopes[0] * job.slopes[0]
-    for k in range(job.n_outputs):
-        if 0 < k < job.n_matrices:
-            direction = job.direction + k * job.pitch
-            overlap = rate * spread_total(partial_dot(following, direction, n_vectors))
-        slope = load(job.slopes + k * LANES)
-        job.spare[k] = lane(slope, 0)
-        store(job.slopes + k * LANES,
-              spread_total(move_dense(job, k, direction, rate * slope, rate, following)) - slope * overlap)
-    if job.sparse.n_columns:
-        scatter_sparse(job, span, job.spare, 1, rate)

@@ -21,12 +21,13 @@ cdef inline Py_ssize_t request_labels(const Rows* rows, Span span, Py_ssize_t i)
 
 
 cdef inline void request_row(const Rows* rows, Span span, Py_ssize_t i) noexcept nogil:
-    """Prefetch all of that row."""
+    """Prefetch all of that row but the middle of its dense part, which `load_row` spreads over its work."""
     cdef const Sparse* sparse = &rows.sparse
     cdef Py_ssize_t start, count, row = request_labels(rows, span, i)
     cdef Py_ssize_t index_bytes = 8 if sparse.long_indices else 4, value_bytes = 4 if sparse.single else 8
     if rows.dense.values and rows.dense.column_step == 1:
-        request(address_of(&rows.dense, row), rows.dense.n_columns * rows.dense.item_bytes)
+        prefetch(address_of(&rows.dense, row))
+        prefetch(address_of(&rows.dense, row) + rows.dense.n_columns * rows.dense.item_bytes - 1)
     if sparse.n_columns:
         prefetch(<const char*>sparse.starts + row * index_bytes)
         row = row_at(span, max(0, min(i - ROWS_BEHIND_STARTS, span.count - 1)))
@@ -40,10 +41,10 @@ cdef inline void copy_row(const real* row, const char* upcoming, const Dense* de
                           double* out) noexcept nogil:
     cdef Py_ssize_t block, j, n_columns = dense.n_columns
     if dense.column_step == 1 and n_columns >= LANES:
-        for block in range(pieces(n_columns, LANES)):
-            j = min(block * LANES, n_columns - LANES)
-            prefetch(<const real*>upcoming + j)
-            store(out + j, shifted(row, shift, j))
+        for block in range((n_columns - 1) // LANES):
+            prefetch(<const real*>upcoming + (block + 1) * LANES)
+            store(out + block * LANES, shifted(row, shift, block * LANES))
+        store(out + n_columns - LANES, shifted(row, shift, n_columns - LANES))
     else:
         for j in range(n_columns):
             out[j] = row[column_start(dense, j)] - (shift[j] if shift else 0)
@@ -52,10 +53,10 @@ cdef inline void copy_row(const real* row, const char* upcoming, const Dense* de
 cdef inline void load_row(const Rows* rows, Span span, Py_ssize_t place, bint with_sparse, double* out) noexcept nogil:
     """Write the shifted dense columns after the intercept's place, and the sparse ones too if asked.
 
-    Meanwhile fetches what `request_row` has left out of a long row that comes shortly after.
+    Meanwhile fetches what `request_row` has left out of a later row.
     """
-    cdef Py_ssize_t row = row_at(span, min(place, span.count - 1))
-    cdef const char* upcoming = address_of(&rows.dense, row_at(span, min(place + 2, span.count - 1)))
+    cdef Py_ssize_t row = row_at(span, min(place, span.count - 1)), later = place + (12 if rows.n_lines < 256 else 3)
+    cdef const char* upcoming = address_of(&rows.dense, row_at(span, min(later, span.count - 1)))
     cdef const Sparse* sparse = &rows.sparse
     cdef Py_ssize_t i
     if rows.dense.dtype == cnp.NPY_DOUBLE:

@@ -158,7 +158,7 @@ def minimise(
         chosen = _next_tier(tiers, level, progress, point.value, estimate_to_reach, struggled)
         renew, level = needs_fresh or chosen is not None, level if chosen is None else chosen
         slope = -estimate
-        if is_flat and n_iter == 1 and objective.n_outputs == 1 and preconditioner.is_scaled:
+        if is_flat and n_iter == 1 and objective.n_outputs == 1 and directions.preconditioner.is_scaled:
             stretch = _discriminant_stretch(objective, point, estimate)
             step, slope = stretch * step, stretch * slope
         point, length = _line_search(objective, point, step, slope, tiers[level] if renew else None)

@@ -1,0 +1,91 @@
+# A step on one row, which is the same in every lane.
+#
+# Each slope waits for the one before, through an exponential and a division. So that nothing else joins that chain,
+# a step is taken one row late, and the next row's margin is found without it and then corrected.
+
+cdef inline double* buffer_for(const Descent* job, Py_ssize_t i) noexcept nogil:
+    return job.buffers + (i & 3) * job.pitch
+
+
+cdef inline void load_ahead(Descent* job, Py_ssize_t i) noexcept nogil:
+    load_row(&job.rows, job.span, i, job.matrix != NULL, buffer_for(job, i))
+
+
+cdef inline void find_dense_margins(Descent* job, Py_ssize_t i) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(job.n_outputs):
+        store(job.slopes + k * LANES,
+              spread_total(partial_dot(buffer_for(job, i), job.coef + k * job.pitch, job.pitch // LANES)))
+
+
+cdef inline const double* direction_for(const Descent* job, const double* first, Py_ssize_t output) noexcept nogil:
+    return first + output * job.pitch if job.n_matrices > 1 else first
+
+
+cdef inline void take_pending_step(Descent* job) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(job.n_outputs if job.pending else 0):
+        move_dense(job, k, direction_for(job, job.pending, k), job.lengths[k], 0)
+    job.pending = NULL
+
+
+cdef inline void catch_up(Descent* job, Py_ssize_t output, const double* direction, const double* following,
+                          double rate) noexcept nogil:
+    """Take the pending step, and then this one's decay. Multiply the following row by the result and `direction`."""
+    cdef vec* coef = <vec*>(job.coef + output * job.pitch)
+    cdef const double* earlier = direction_for(job, job.pending, output) if job.pending else direction
+    cdef double length = job.lengths[output] if job.pending else 0
+    cdef vec moved, margins = splat(0), overlaps = splat(0)
+    cdef Py_ssize_t i
+    for i in range(job.pitch // LANES):
+        moved = coef[i] - length * (<const vec*>earlier)[i]
+        if job.averaging and job.pending:
+            (<vec*>(job.summed + output * job.pitch))[i] += moved
+        moved *= 1.0 - rate * (<const vec*>job.decay)[i]
+        coef[i] = moved
+        margins += moved * (<const vec*>following)[i]
+        overlaps += (<const vec*>direction)[i] * (<const vec*>following)[i]
+    job.margins[output], job.overlaps[output] = total(margins), rate * total(overlaps)
+
+
+cdef inline void limit_slopes(Descent* job, const double* x, const double* direction, double rate,
+                              double sparse_leverage, double curvature) noexcept nogil:
+    cdef double overshoot = 0
+    cdef Py_ssize_t k
+    for k in range(max(1, job.n_matrices)):
+        overshoot = max(overshoot, (0.5 * fabs(job.slopes[k * LANES]) if job.n_matrices > 1 else curvature) * rate
+                        * (sparse_leverage + total(partial_dot(x, direction + k * job.pitch, job.pitch // LANES))))
+    if overshoot > 1:
+        rescale(job.slopes, 1, job.n_outputs * LANES, 0, 1 / overshoot)
+
+
+cdef inline void step_on_row(Descent* job, Py_ssize_t i, double rate) noexcept nogil:
+    """Finds the row's dense margins in `slopes`, and leaves the next row's there."""
+    cdef Py_ssize_t k, row = row_at(job.span, i)
+    cdef Span span = Span(job.span.first + i, 1, job.span.picks)
+    cdef double leverage = 0
+    cdef double* room = job.direction + (i & 1) * job.n_outputs * job.pitch
+    cdef const double* direction = precondition(job, 0, buffer_for(job, i), room)
+    cdef vec slope
+    for k in range(1, job.n_matrices):
+        precondition(job, k, buffer_for(job, i), room + k * job.pitch)
+    for k in range(job.n_outputs):
+        catch_up(job, k, direction_for(job, direction, k), buffer_for(job, i + 1), rate)
+    if job.sparse.n_columns:
+        gather_sparse(job, span, job.slopes, &leverage)
+        for k in range(job.n_outputs):
+            store(job.slopes + k * LANES, splat(job.slopes[k * LANES]))
+    cdef vec curvature = find_slopes(job, job.slopes, splat(entry_of(&job.rows.targets, row)),
+                                     splat(weight_of(job, row)))
+    request_row(&job.rows, job.span, i + ROWS_AHEAD)
+    load_ahead(job, i + 3)
+    if job.scales:
+        limit_slopes(job, buffer_for(job, i), direction, rate, leverage, lane(curvature, 0))
+    for k in range(job.n_outputs):
+        slope = load(job.slopes + k * LANES)
+        store(job.slopes + k * LANES, job.margins[k] - slope * job.overlaps[k])
+        job.spare[k], job.lengths[k] = lane(slope, 0), rate * lane(slope, 0)
+    job.pending = direction
+    job.squared_slopes += job.spare[0] * job.spare[0]
+    if job.sparse.n_columns:
+        scatter_sparse(job, span, job.spare, 1, rate)
