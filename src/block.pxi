@@ -213,7 +213,8 @@ cdef enum:
 def rough_means(Block block):
     """Weighted means over a few rows spread through the block: [0 | dense columns], and the targets.
 
-    They serve as shifts, which need only be near the data. A constant column's mean is exact.
+    They serve as shifts, which need only be near the data. A constant column's mean is exact. An outlier would drag
+    the shift so far that the other rows lose their digits, so a lane's own mean is taken if that is far smaller.
     """
     cdef const Rows* rows = &block.rows
     cdef Py_ssize_t n_dense = rows.dense.n_columns, count = n_dense + rows.targets.n_columns
@@ -224,8 +225,8 @@ def rough_means(Block block):
     cdef Py_ssize_t picks[MOST_SAMPLED]
     cdef double weights[MOST_SAMPLED]
     cdef double weight = 0
-    cdef vec shares
-    cdef Py_ssize_t group, j, place = 0, n_picks = 0
+    cdef vec shares, by_lane, lane_shares = splat(0)
+    cdef Py_ssize_t group, i, j, place = 0, n_picks = 0
     cdef Span span = Span(0, rows.count, rows.picks)
     cdef Lookahead idle = Lookahead(<const char*>lines, 0)
     fill(weights, 0, MOST_SAMPLED, 0)
@@ -238,6 +239,7 @@ def rough_means(Block block):
     for group in range(pieces(n_picks, LANES)):
         span = Span(group * LANES, min(<Py_ssize_t>LANES, n_picks - group * LANES), &picks[0])
         shares = load(&weights[group * LANES]) / splat(weight)
+        lane_shares += shares
         pack(&rows.dense, span, NULL, lines, LANES, &idle)
         pack(&rows.targets, span, NULL, lines + n_dense * LANES, LANES, &idle)
         for j in range(count):
@@ -245,5 +247,9 @@ def rough_means(Block block):
                 means[j] = lines[j * LANES]
             add_to(sums + j * LANES, shares * (load(lines + j * LANES) - means[j]))
     for j in range(count):
+        by_lane = means[j] + load(sums + j * LANES) / lane_shares
         means[j] += total(load(sums + j * LANES))
+        for i in range(LANES if j < n_dense else 0):
+            if 1000 * fabs(lane(by_lane, i)) < fabs(means[j]):
+                means[j] = lane(by_lane, i)
     return result[:1 + n_dense], result[1 + n_dense:]

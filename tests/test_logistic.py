@@ -176,7 +176,7 @@ def test_libsvm_sets(public_data, name):
     assert_logistic_optimum(LogisticRegression().fit(X, y), X, y)
 
 
-@pytest.mark.parametrize("outlier", [1e5, 1e7, 1e12])
+@pytest.mark.parametrize("outlier", [1e5, 1e7, 1e12, 1e15])
 @pytest.mark.parametrize("C", [1.0, np.inf])
 @pytest.mark.parametrize(("n_rows", "n_columns"), [(500, 3), (6000, 60)])
 def test_an_outlier_neither_masks_its_column_nor_separates(rng, outlier, C, n_rows, n_columns):
@@ -188,6 +188,15 @@ def test_an_outlier_neither_masks_its_column_nor_separates(rng, outlier, C, n_ro
         folds = [(np.arange(n_rows - 50), np.arange(n_rows - 50, n_rows))]
         chosen = LogisticRegressionCV(Cs=[C], cv=folds, refit=False).fit(X, y)
         assert_fit(chosen, reference.newton(X[1:-50], y[1:-50], C), 2e-3)
+
+
+@pytest.mark.parametrize(("outlier", "n_outliers"), [(1e7, 8), (1e14, 1)])
+@pytest.mark.parametrize(("shape", "n_classes"), [((800, 500), 2), ((800, 500), 4), ((20_000, 120), 4)])
+def test_outliers_mask_no_column_from_a_rough_preconditioner(rng, outlier, n_outliers, shape, n_classes):
+    X = rng.normal(size=shape)
+    y = (np.outer(X[:, 0], np.linspace(0, 1.5, n_classes)) + rng.gumbel(size=(len(X), n_classes))).argmax(axis=1)
+    X[:n_outliers, 0], y[:n_outliers] = outlier, n_classes - 1
+    assert_fit(LogisticRegression().fit(X, y), LogisticRegression(tol=1e-7).fit(X[n_outliers:], y[n_outliers:]), 5e-3)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from linfast import LinearRegression, LogisticRegression, Ridge
+from linfast import LinearRegression, LogisticRegression, Ridge, reference
 from linfast._kernels import Curvature, Loss, kernels
 from linfast._solvers.rough import rough_factor
 from tests.helpers import assert_fit, assert_logistic_optimum, labels_for
@@ -63,6 +63,21 @@ def test_least_squares_match_the_exact_gram(rng, monkeypatch, design, model):
     exact = model.fit(X, y, weights)
     assert_allclose(coef, exact.coef_ * X.std(axis=0), rtol=1e-10, atol=1e-11 * abs(coef).max())
     assert rank == getattr(exact, "rank_", None)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_faint_directions_are_not_taken_for_none(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(1200, 410))
+    X[:, :4] = X[:, 4:8] - X[:, 8:12] + 1e-9 * X[:, :4]
+    assert LinearRegression().fit(X, rng.normal(size=len(X))).rank_ == 410
+
+
+@pytest.mark.parametrize("n_rows", [411, 415, 500])
+@pytest.mark.parametrize("alpha", [0, 1])
+def test_nearly_square(rng, n_rows, alpha):
+    X, y = rng.normal(size=(n_rows, 410)), rng.normal(size=n_rows)
+    assert_fit(Ridge(alpha).fit(X, y), reference.ridge(X, y, alpha), 1e-9)
 
 
 @pytest.mark.parametrize("design", [plain, heavy_tails, rare_flags, every_level])

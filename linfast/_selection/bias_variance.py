@@ -97,6 +97,8 @@ def bias_variance(
     X, y, _, _ = target_of(X, y)
     X_test, y_test = (X_test, y_test) if y_test is None else target_of(X_test, y_test)[:2]
     values = None if param_range is None else list(param_range)
+    if values == []:
+        raise ValueError("param_range has no values.")
     models = (
         [for_subsets(estimator).set_params(**{str(param_name): value}) for value in values]
         if values

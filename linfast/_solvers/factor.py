@@ -119,7 +119,7 @@ def _by_rounds(
     for _ in range(MOST_ROUNDS):
         # Stretching a direction's scale by its noise defers it until the cleaner ones have had their turn.
         scales = np.sqrt(np.maximum(squares, doubts / resolution))
-        is_null = inner.diagonal() <= floors
+        is_null = abs(inner.diagonal()) <= floors  # a negative length is a measurement that is still too coarse
         nulls.append(pending[:, is_null])
         live = np.flatnonzero(~is_null)
         triangle, order = pivoted_root(inner[np.ix_(live, live)], scales[live], resolution)

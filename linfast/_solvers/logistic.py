@@ -13,15 +13,16 @@ from linfast._penalty import Penalty
 from linfast._rows import ArrayRows
 from linfast._solvers.direct import ALWAYS_REFINED
 from linfast._solvers.factor import least_norm
+from linfast._solvers.outliers import past_outliers
 from linfast._solvers.preconditioners import Balanced, ClassBlocks, SoftmaxHessian, block_factor
-from linfast._solvers.quasi_newton import Outcome, minimise
+from linfast._solvers.quasi_newton import CHEAP, Outcome, minimise
 from linfast._solvers.report import Convergence
 from linfast._solvers.separation import columns_in, is_still_moving, separates
 from linfast._threads import quiet_blas
 from linfast._typing import Array
 
 VECTORS = 32  # copies of the coefficients that the solver holds at once
-MOST_ROUNDS = 4  # of about nine units of margin each, enough to unmask a column under an outlier of 1e18
+MOST_ROUNDS = 4  # of going on after a fit seems to have converged
 SAMPLE_SHARE = 1 / 24
 SAMPLE_ROWS_PER_COLUMN = 100
 LEAST_CYCLES_TO_SAMPLE = 1e6
@@ -61,6 +62,7 @@ def solve_logistic(objective: Objective, totals: Array, start: Array | None, set
     coef = _start(objective, totals, seed) if start is None else _balanced(rows.shifted(start))
     goal = goal_for(objective, totals, tol)
     outcome = minimise(objective, coef, goal, max_iter, seed, exact=exact, verbose=verbose)
+    outcome = _unmasked(objective, outcome, goal, totals.sum() / rows.n_rows, settings)
     outcome, separating = _look_further(objective, outcome, goal, settings)
     coef = outcome.point.coef + outcome.step * outcome.converged
     if not penalty.covers(rows.intercept):
@@ -101,6 +103,22 @@ def _fit_sample(n_classes: int, row_penalty: Penalty, coef: Array, noise: float,
     with quiet_blas(coef.size):
         outcome = minimise(objective, coef, lambda value: noise, 20, seed, cautious=False)
     return outcome.point.coef + outcome.step * outcome.converged
+
+
+def _unmasked(
+    objective: Objective, outcome: Outcome, goal: Callable[[float], float], mean_weight: float, settings: Settings
+) -> Outcome:
+    """Go on while outliers mask some column; see outliers.py."""
+    for _ in range(MOST_ROUNDS):
+        is_plain_newton = outcome.is_swift and outcome.tier.is_exact and outcome.tier.cost < CHEAP
+        if is_plain_newton or not outcome.converged:
+            break
+        least_decrement = max(mean_weight, 100 * goal(outcome.point.value))
+        if (start := past_outliers(objective, outcome.point, least_decrement, settings.seed)) is None:
+            break
+        further = minimise(objective, start, goal, settings.max_iter, settings.seed, exact=settings.exact)
+        outcome = further._replace(n_iter=outcome.n_iter + further.n_iter)
+    return outcome
 
 
 def _look_further(

@@ -23,7 +23,7 @@ from linfast._typing import Array
 VALUE_NOISE = 1e-13  # relative changes of the objective below this may be rounding
 FRESH_SAFETY, STALE_SAFETY = 2, 6  # for a Hessian measured at this point, or at an earlier one
 SLOW_SAFETY = 1000  # a further one, for a Hessian that gave slow progress and costs more than the iterations to this
-COSTLY = 6  # iterations
+CHEAP, COSTLY = 0.3, 6  # Hessians, in iterations
 SWIFT, PROVEN = 0.02, 1e-3
 MOST_BACKTRACKS = 60
 
@@ -64,7 +64,7 @@ def _next_tier(
 ) -> int | None:
     """The tier to measure at the next point, or None to keep the present preconditioner."""
     tier, age = tiers[level], len(progress.decrements)
-    if tier.is_exact and tier.cost < 0.3:
+    if tier.is_exact and tier.cost < CHEAP:
         return level
     if age == 1 and not struggled:
         is_far = progress.decrements[-1] > 0.002 * max(1, 1.2 * tier.cost) ** 4 * value
@@ -156,9 +156,10 @@ def minimise(
 
         estimate_to_reach, struggled = allowed * estimate / (decrement or 1), length < 0.3 and n_iter > 2
         chosen = _next_tier(tiers, level, progress, point.value, estimate_to_reach, struggled)
+        was_exact = tiers[level].is_exact
         renew, level = needs_fresh or chosen is not None, level if chosen is None else chosen
         slope = -estimate
-        if is_flat and n_iter == 1 and objective.n_outputs == 1 and directions.preconditioner.is_scaled:
+        if is_flat and n_iter == 1 and objective.n_outputs == 1 and was_exact:
             stretch = _discriminant_stretch(objective, point, estimate)
             step, slope = stretch * step, stretch * slope
         point, length = _line_search(objective, point, step, slope, tiers[level] if renew else None)
