@@ -138,6 +138,7 @@ cdef void add_gram(const element* lines, const double* units, Py_ssize_t count, 
     cdef Py_ssize_t turn = GROUP * band.count  # lines, of which this band owns one group
     cdef Py_ssize_t size = turn * pieces(PANEL_BYTES, GROUP * pitch * sizeof(element))
     cdef Py_ssize_t panel, end, block, j, k
+    cdef Corner corner
     for panel in range(pieces(count, size)):
         end = min((panel + 1) * size, count)
         for block in range(pieces(end, LANES)):
@@ -145,6 +146,8 @@ cdef void add_gram(const element* lines, const double* units, Py_ssize_t count, 
             k = max(panel * size, j) // turn * turn + band.number * GROUP
             while k < end:
                 if k + GROUP > j:
-                    cross_group(lines + k * pitch, end - k, lines + j * pitch, pitch, length,
-                                Corner(out + k * out_pitch + j, out_pitch, units + k, units + j), ahead)
+                    corner = Corner(out + k * out_pitch + j, out_pitch, NULL, NULL)
+                    if element is int16_t:
+                        corner.left_units, corner.right_units = units + k, units + j
+                    cross_group(lines + k * pitch, end - k, lines + j * pitch, pitch, length, corner, ahead)
                 k += turn

@@ -9,6 +9,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import PolynomialFeatures
 
 from linfast import LogisticRegression, LogisticRegressionCV, SeparationWarning, reference
+from linfast._kernels import Curvature, Loss
+from linfast._objective import Objective
+from linfast._penalty import Penalty
+from linfast._rows import ArrayRows
 from tests.helpers import LAYOUTS, assert_fit, assert_logistic_optimum, labels_for, table
 
 
@@ -205,3 +209,13 @@ def test_a_skewed_column_does_not_separate(seed):
     X = np.c_[np.exp(3.5 * rng.normal(size=2000)), rng.normal(size=2000)]
     y = X.sum(axis=1) - 1 + rng.logistic(size=2000) > 0
     assert_logistic_optimum(LogisticRegression(C=np.inf).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("curvature", [Curvature.GRAM, Curvature.CLASS_PAIRS])
+def test_one_gram_serves_every_class_at_a_flat_start(rng, intercept, curvature):
+    rows = ArrayRows(table(rng, 90, 4), rng.integers(0, 4, 90).astype(np.uint8), intercept=intercept)
+    coef = np.zeros((rows.width, 4))
+    coef[:intercept] = [0.3, 25, -2, 1]
+    found = Objective(rows, 4, Penalty.of(1, rows.width, intercept)).evaluate(coef, curvature).curvature
+    assert_allclose(found, rows.sweep(coef, Loss.SOFTMAX, 4, curvature).curvature, rtol=1e-4)

@@ -12,6 +12,7 @@ from linfast._solvers.preconditioners import Preconditioner
 from linfast._typing import Array
 
 MEMORY = 10
+IS_LOWER = np.tri(MEMORY, dtype=bool)
 
 
 class Directions:
@@ -47,14 +48,15 @@ class Directions:
     def next_step(self) -> Array:
         if not self.slots:
             return -self.solved
-        products, on_gradient = self.on_changes[self.slots][:, :, self.slots], self.on_gradient[self.slots]
-        steps_on_changes, upper = products[:, 0], np.triu(products[:, 1], 1)
-        changes_on_changes = upper + upper.T + np.diag(products[:, 1].diagonal())
+        slots, count = np.array(self.slots), len(self.slots)
+        products, on_gradient = self.on_changes.take(slots, 0).take(slots, 2), self.on_gradient.take(slots, 0)
+        steps_on_changes = products[:, 0]
+        changes_on_changes = np.where(IS_LOWER[:count, :count], products[:, 1].T, products[:, 1])
         scale = 1.0 if self.preconditioner.is_scaled else products[-1, 0, -1] / products[-1, 1, -1]
         amounts = dtrtrs(steps_on_changes, on_gradient[:, 0])[0]
         pull = steps_on_changes.diagonal() * amounts + scale * (changes_on_changes @ amounts - on_gradient[:, 1])
-        weights = np.empty((len(self.slots), 2))
-        weights[self.slots, 0], weights[self.slots, 1] = -dtrtrs(steps_on_changes, pull, trans=1)[0], scale * amounts
+        weights = np.empty((count, 2))
+        weights[slots, 0], weights[slots, 1] = -dtrtrs(steps_on_changes, pull, trans=1)[0], scale * amounts
         step = (weights.ravel() @ self._stored()).reshape(self.solved.shape)
         step -= scale * self.solved
         return step

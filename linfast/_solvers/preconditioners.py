@@ -1,6 +1,7 @@
 """Approximations to the inverse Hessian of a classification objective, from cheap and rough to exact."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -109,7 +110,7 @@ class Balanced:
 
     def solve(self, gradient: Array) -> Array:
         step = self.inner.solve(gradient)
-        return step - step.mean(axis=1, keepdims=True)
+        return step - step.sum(axis=1, keepdims=True) / step.shape[1]
 
 
 class ClassBlocks(NamedTuple):
@@ -122,7 +123,7 @@ class ClassBlocks(NamedTuple):
     def solve(self, gradient: Array) -> Array:
         if len(self.factors) == 1:
             return self.factors[0].solve(gradient)
-        return np.stack([factor.solve(g) for factor, g in zip(self.factors, gradient.T, strict=True)], axis=1)
+        return np.array([factor.solve(g) for factor, g in zip(self.factors, gradient.T, strict=True)]).T.copy()
 
 
 def _is_large(objective: Objective) -> bool:
@@ -202,6 +203,13 @@ def _sampled_blocks(objective: Objective, coef: Array, share: float, single: boo
     return None if factors is None else ClassBlocks(factors, 1 / least_chance)
 
 
+@lru_cache(maxsize=4)
+def _contrasts(n_classes: int) -> tuple[Array, Array]:
+    """Helmert's, and each one's difference between each pair of classes."""
+    contrasts, (first, second) = helmert(n_classes), np.tril_indices(n_classes, -1)
+    return contrasts, contrasts[:, first] - contrasts[:, second]
+
+
 class SoftmaxHessian:
     """The exact Hessian, in an orthonormal basis of the contrasts between classes."""
 
@@ -210,11 +218,10 @@ class SoftmaxHessian:
 
     def __init__(self, objective: Objective, point: Point, single: bool) -> None:
         rows, penalty = objective.rows, objective.penalty
-        self.contrasts = contrasts = helmert(objective.n_outputs)
-        n_contrasts, width = len(contrasts), rows.width
-        first, second = np.tril_indices(objective.n_outputs, -1)
-        differences = contrasts[:, first] - contrasts[:, second]
-        hessian = np.tensordot(differences[:, None] * differences, point.curvature, axes=1)
+        contrasts, differences = _contrasts(objective.n_outputs)
+        self.contrasts, n_contrasts, width = contrasts, len(contrasts), rows.width
+        shares = (differences[:, None] * differences).reshape(n_contrasts**2, -1)
+        hessian = (shares @ point.curvature.reshape(-1, width**2)).reshape(n_contrasts, n_contrasts, width, width)
         precision = EPS if penalty.strength else rows.precision
         noise = np.concatenate([rounding_noise(rows, hessian[a, a], precision) for a in range(n_contrasts)])
         hessian = hessian.transpose(0, 2, 1, 3).reshape(n_contrasts * width, -1)

@@ -150,3 +150,10 @@ def test_confident_rows_keep_their_tiny_loss():
     for loss, coef in [(Loss.LOGISTIC, [[100.0]]), (Loss.SOFTMAX, [[0.0, 100.0, -900.0]])]:
         values, gradient, _ = kernels.sweep(block, 0, 1, 1, np.array(coef), loss, len(coef[0]))
         assert_allclose([values[0], -gradient.min()], np.exp(-100), rtol=1e-14)
+
+
+@pytest.mark.parametrize("row", range(9))
+def test_an_outlier_does_not_drag_the_shift(rng, row):
+    X = rng.normal([5, 0, -1e6], size=(40, 3))
+    X[row] = 1e14
+    assert_allclose(kernels.rough_means(kernels.Block(X, None, True))[0], [0, 5, 0, -1e6], atol=2)

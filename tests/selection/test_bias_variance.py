@@ -57,3 +57,8 @@ def test_real_data_cannot_tell_bias_from_noise(rng, has_test_set):
 def test_needs_truth_or_targets(rng):
     with pytest.raises(ValueError, match="either truth and noise_std, or y"):
         bias_variance(Ridge(), table(rng, 9, 2), truth=wave)
+
+
+def test_needs_values_for_its_parameter(rng):
+    with pytest.raises(ValueError, match="param_range has no values"):
+        bias_variance(Ridge(), table(rng, 9, 2), truth=wave, noise_std=1, param_name="alpha", param_range=[])
