@@ -101,6 +101,8 @@ def descend(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, Py_ssiz
     """
     cdef Descent job
     cdef const Rows* rows = &block.rows
+    if coef is None or coef.ndim != 2 or not coef.size or (matrix is not None and matrix.ndim != 3):
+        raise ValueError("Expected a column of coefficients for each output, and a stack of matrices or None.")
     cdef Py_ssize_t i, j, depth = coef.shape[1], width = rows.width, used = 0
     if not (0 <= start < stop <= rows.count and batch_size > 0 and rows.targets.values
             and not rows.expansion.n_terms and (matrix is None or scales is not None)):

@@ -157,3 +157,13 @@ def test_an_outlier_does_not_drag_the_shift(rng, row):
     X = rng.normal([5, 0, -1e6], size=(40, 3))
     X[row] = 1e14
     assert_allclose(kernels.rough_means(kernels.Block(X, None, True))[0], [0, 5, 0, -1e6], atol=2)
+
+
+@pytest.mark.parametrize("name", ["coef", "matrix"])
+@pytest.mark.parametrize("shape", [(), (3,), (3, 0)])
+def test_descent_refuses_arrays_of_other_shapes(name, shape):
+    arrays = {"coef": np.zeros((3, 1)), "summed": None, "scales": np.ones(3), "matrix": None, "drift": None}
+    numbers = {"epsilon": 0, "alpha": 0, "weight_unit": 1, "rate": 1, "power": 0, "time": 1}
+    block = block_of(np.ones((4, 2)), None, np.ones(4))
+    with pytest.raises(ValueError, match="a column of coefficients"):
+        kernels.descend(block, 0, 4, 1, 1, loss=Loss.SQUARED, **numbers, **arrays | {name: np.zeros(shape)})
