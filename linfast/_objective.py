@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from linfast._activations import softmax
 from linfast._kernels import Curvature, Loss
 from linfast._penalty import Penalty
 from linfast._rows import Rows, Sums
@@ -33,8 +34,7 @@ class Objective:
 
     def _flat_sums(self, coef: Array, curvature: Curvature, single: bool) -> Sums:
         """Until a slope moves, every row has the same probabilities, and the Grams differ only in size."""
-        shares = np.exp(coef[0] - coef[0].max())
-        shares /= shares.sum()
+        shares = softmax(coef[0])
         own, measured = shares * (1 - shares), int(shares.argsort()[-2])  # in the largest, 1 - p may cancel
         sums = self.rows.sweep(coef, self.loss, self.n_outputs, Curvature.GRAM, single, measured)
         sizes = own if curvature == Curvature.GRAM else np.outer(shares, shares)[np.tri(len(shares), k=-1, dtype=bool)]

@@ -49,7 +49,7 @@ def _sum_rounding(rows: Rows) -> float:
 def rounding_noise(rows: Rows, gram: Any, precision: float) -> Array:
     """For each column, the length of the error that storing it and multiplying by it may have left."""
     lengths = np.sqrt(gram.diagonal())
-    return (2 * precision + _sum_rounding(rows)) * lengths + 2 * precision * lengths.item(0) * abs(rows.shift)
+    return 2 * precision * (lengths + abs(rows.shift) * lengths[0]) + _sum_rounding(rows) * lengths
 
 
 def cholesky(rows: Rows, gram: Array, penalty: Penalty) -> tuple[Array, float]:

@@ -156,12 +156,11 @@ def minimise(
 
         estimate_to_reach, struggled = allowed * estimate / (decrement or 1), length < 0.3 and n_iter > 2
         chosen = _next_tier(tiers, level, progress, point.value, estimate_to_reach, struggled)
-        was_exact = tiers[level].is_exact
-        renew, level = needs_fresh or chosen is not None, level if chosen is None else chosen
         slope = -estimate
-        if is_flat and n_iter == 1 and objective.n_outputs == 1 and was_exact:
+        if is_flat and n_iter == 1 and objective.n_outputs == 1 and tiers[level].is_exact:
             stretch = _discriminant_stretch(objective, point, estimate)
             step, slope = stretch * step, stretch * slope
+        renew, level = needs_fresh or chosen is not None, level if chosen is None else chosen
         point, length = _line_search(objective, point, step, slope, tiers[level] if renew else None)
         if not renew:
             directions.move_to(point)
