@@ -11,7 +11,9 @@ cpdef enum Link:
 
 cdef inline vec pointwise_link(Link link, vec x) noexcept nogil:
     cdef vec decay = exp_nonpositive(-magnitude(x))
-    return sigmoid_from(x, decay) if link == SIGMOID else -softplus_from(-x, decay)
+    if link == SIGMOID:
+        return where(less(x, splat(0)), decay, splat(1)) / (1.0 + decay)
+    return -(at_least(-x, splat(0)) + log1p_nonnegative(decay))
 
 
 cdef void apply_link(Link link, double* lines, double* spare, Py_ssize_t n_lines, Py_ssize_t pitch,

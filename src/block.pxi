@@ -76,6 +76,7 @@ cdef struct Tile:
     double* inputs
     double* targets
     double* weights
+    bint is_weighted  # by more than the padding's zeros
     Lookahead ahead
 
 
@@ -123,7 +124,7 @@ cdef Tile first_tile(const Tiling* tiling, double* scratch, Py_ssize_t part,
     tile.columns = Lines(scratch + tiling.columns_at,
                          tiling.rows.intercept if tiling.in_place else tiling.rows.n_lines, tiling.pitch)
     tile.targets, tile.weights = scratch + tiling.targets_at, scratch + tiling.weights_at
-    tile.inputs = scratch + tiling.inputs_at
+    tile.inputs, tile.is_weighted = scratch + tiling.inputs_at, tiling.rows.weights.values != NULL
     fill(tile.weights, 0, tiling.height, 1)
     if tiling.rows.expansion.n_terms:
         fill(tile.inputs, 0, tiling.height, 1)
@@ -173,15 +174,17 @@ cdef struct Coefficients:
 
 cdef object describe_coefficients(const Rows* rows, cnp.ndarray coef, Coefficients* described):
     """Point `described` at a (width, depth) array. The caller keeps the result alive."""
-    cdef Py_ssize_t depth = coef.shape[1] if coef.ndim == 2 else 1
+    cdef Py_ssize_t j, k, depth = coef.shape[1] if coef.ndim == 2 else 1
     coef = readable(coef)
     cdef double* values = doubles(coef, rows.width * depth)
     described.dense = values
     described.sparse = Table(values + rows.n_lines * depth, depth, table_step(depth), NULL)
     if rows.sparse.n_columns and described.sparse.step != depth:
         padded = zeros(rows.sparse.n_columns, described.sparse.step)
-        padded[:, :depth] = coef[rows.n_lines:]
         described.sparse.values = data_of(padded)
+        for j in range(rows.sparse.n_columns):
+            for k in range(depth):
+                described.sparse.values[j * described.sparse.step + k] = values[(rows.n_lines + j) * depth + k]
         return coef, padded
     return coef
 

@@ -41,7 +41,10 @@ cdef double step_through_rows(Descent job, Run* run) noexcept nogil:
     if job.n_outputs > 1:
         take_steps(&job, run, True)
         return job.squared_slopes
+    cdef double slopes[MAX_LANES]
+    cdef double length = 0, margin, overlap
     job.n_outputs, job.table.depth, job.n_matrices = 1, 1, 1
+    job.slopes, job.lengths, job.margins, job.overlaps = slopes, &length, &margin, &overlap  # these become registers
     if job.scales or job.averaging:
         take_steps(&job, run, True)
         return job.squared_slopes

@@ -8,19 +8,10 @@ cpdef enum Loss:
     HINGE  # its corner is rounded over a width of epsilon; with several margins, each class faces the rest
 
 cdef struct LossTerms:
-    vec value
+    vec value  # less log1p(decay)
+    vec decay  # which only the logistic loss has
     vec slope
     vec curvature  # for a loss with corners, a smooth stand-in that serves to precondition
-
-
-cdef inline vec sigmoid_from(vec x, vec decay) noexcept nogil:
-    """sigmoid(x), given decay = exp(-|x|)."""
-    return where(less(x, splat(0)), decay, splat(1)) / (1.0 + decay)
-
-
-cdef inline vec softplus_from(vec x, vec decay) noexcept nogil:
-    """log(1 + exp(x)), given decay = exp(-|x|)."""
-    return at_least(x, splat(0)) + log1p_nonnegative(decay)
 
 
 cdef inline vec one_against_rest(vec label, Py_ssize_t k) noexcept nogil:
@@ -29,7 +20,8 @@ cdef inline vec one_against_rest(vec label, Py_ssize_t k) noexcept nogil:
 
 cdef inline LossTerms pointwise_loss(Loss loss, vec margin, vec target, double epsilon) noexcept nogil:
     cdef LossTerms terms
-    cdef vec sign, against, decay, likelier
+    cdef vec sign, against, likelier
+    terms.decay = splat(0)
     if loss == SQUARED:
         terms.slope = margin - target
         terms.value = 0.5 * terms.slope * terms.slope
@@ -54,11 +46,11 @@ cdef inline LossTerms pointwise_loss(Loss loss, vec margin, vec target, double e
         # Seen from the wrong class, a confident right answer keeps its tiny loss and slope.
         sign = 1.0 - 2.0 * target
         against = sign * margin
-        decay = exp_nonpositive(-magnitude(margin))
-        likelier = splat(1) / (1.0 + decay)
-        terms.value = softplus_from(against, decay)
-        terms.slope = sign * likelier * where(less(against, splat(0)), decay, splat(1))
-        terms.curvature = decay * likelier * likelier
+        terms.decay = exp_nonpositive(-magnitude(margin))
+        likelier = splat(1) / (1.0 + terms.decay)
+        terms.value = at_least(against, splat(0))
+        terms.slope = likelier * (sign * where(less(against, splat(0)), terms.decay, splat(1)))
+        terms.curvature = terms.decay * likelier * likelier
     return terms
 
 
@@ -116,7 +108,7 @@ cdef inline void apply_pointwise(Loss loss, double epsilon, Tile* tile, const do
                                  double* margins, double* curvatures, double* value) noexcept nogil:
     """Unless `versus` is negative, it is the class that counts as a target of 1."""
     cdef LossTerms terms
-    cdef vec target, weight, summed = splat(0)
+    cdef vec target, weight, summed = splat(0), product = splat(0)
     cdef Py_ssize_t i, v
     for v in range(tile.length // LANES):
         i = v * LANES
@@ -125,9 +117,13 @@ cdef inline void apply_pointwise(Loss loss, double epsilon, Tile* tile, const do
         target = load(targets + i) if versus < 0 else one_against_rest(load(targets + i), versus)
         terms = pointwise_loss(loss, load(margins + i), target, epsilon)
         summed += weight * terms.value
+        if loss == LOGISTIC and tile.is_weighted:
+            summed += weight * log1p_nonnegative(terms.decay)
+        elif loss == LOGISTIC:  # one logarithm serves the tile. The product is kept less 1, so small terms count
+            product += weight * terms.decay * (1.0 + product)
         store(margins + i, weight * terms.slope)
         store(curvatures + i, weight * terms.curvature)
-    add_to(value, summed)
+    add_to(value, summed + log1p_nonnegative(product) if loss == LOGISTIC else summed)
 
 
 cdef void apply_loss(Loss loss, double epsilon, Tile* tile, Py_ssize_t n_outputs, bint shared_target,

@@ -105,7 +105,7 @@ def sweep(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, cnp.ndarr
     job.n_curvatures = count_curvatures(loss, curvature, n_outputs)
     if curvature == GRAM and 0 <= only_output < job.n_curvatures:
         job.first_curvature, job.n_curvatures = only_output, 1
-    cdef bint by_slabs = (HAS_PAIR_PRODUCTS and single and wants_gram and job.n_curvatures == 1
+    cdef bint by_slabs = (ON_X86 and single and wants_gram and job.n_curvatures == 1
                           and rows.n_lines >= INTEGERS_FROM and not rows.sparse.n_columns)
     cdef Py_ssize_t least_height = 32 if depth == 1 or rows.n_lines > 1500 else 64
     if depth == 1 and (curvature == NO_CURVATURE or (curvature == DIAGONAL and has_long_rows(&rows.dense))):

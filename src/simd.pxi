@@ -10,9 +10,12 @@ cdef extern from * nogil:
     typedef unsigned half_bitvec __attribute__((vector_size(VECTOR_BYTES / 2)));
     typedef int ivec __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
     typedef unsigned wordvec __attribute__((vector_size(VECTOR_BYTES)));
+    typedef double pair __attribute__((vector_size(16), aligned(8), may_alias));
     static const unsigned long long lane_numbers[8] = {0, 1, 2, 3, 4, 5, 6, 7};
     #define LANES (VECTOR_BYTES / 8)
     #define splat(x) ((double)(x) - (vec){0})
+    #define pair_of(a, b) ((pair){a, b})
+    #define IS_LITTLE_ENDIAN (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
     #define lane(v, i) ((v)[i])
     #define as_bits(v) ((bitvec)(v))
     #define from_bits(v) ((vec)(v))
@@ -29,16 +32,22 @@ cdef extern from * nogil:
     #define integers_to_singles(v) __builtin_convertvector(v, fvec)
     #ifdef __x86_64__
     #include <immintrin.h>
-    #define HAS_PAIR_PRODUCTS 1
+    #define ON_X86 1
     #else
-    #define HAS_PAIR_PRODUCTS 0
+    #define ON_X86 0
+    #define x86(name, a, b) (a)
     #define plus_pair_products(sums, a, b) (sums)
     #endif
+    #define larger(a, b) ((vec)x86(max_pd, a, b))
+    #define smaller(a, b) ((vec)x86(min_pd, a, b))
     #if VECTOR_BYTES == 64
+    #define x86(name, a, b) _mm512_##name(a, b)
     #define plus_pair_products(sums, a, b) (ivec)_mm512_dpwssd_epi32((__m512i)(sums), (__m512i)(a), (__m512i)(b))
     #elif VECTOR_BYTES == 32
+    #define x86(name, a, b) _mm256_##name(a, b)
     #define plus_pair_products(sums, a, b) ((sums) + (ivec)_mm256_madd_epi16((__m256i)(a), (__m256i)(b)))
-    #elif HAS_PAIR_PRODUCTS
+    #elif ON_X86
+    #define x86(name, a, b) _mm_##name(a, b)
     #define plus_pair_products(sums, a, b) ((sums) + (ivec)_mm_madd_epi16((__m128i)(a), (__m128i)(b)))
     #endif
     #ifdef __clang__
@@ -55,14 +64,18 @@ cdef extern from * nogil:
     ctypedef unsigned long long bitvec
     ctypedef int ivec
     ctypedef unsigned wordvec
+    ctypedef double pair
     const unsigned long long* lane_numbers
     enum:
         LANES
+        IS_LITTLE_ENDIAN
         HAS_SHUFFLE
-        HAS_PAIR_PRODUCTS
+        ON_X86  # which alone has `plus_pair_products`, `larger` and `smaller`
     vec splat(double x)
     double lane(vec v, Py_ssize_t i)
     unsigned long long bit_lane "lane"(bitvec v, Py_ssize_t i)
+    pair pair_of(double a, double b)
+    double half "lane"(pair v, Py_ssize_t i)
     bitvec as_bits(vec v)
     vec from_bits(bitvec v)
     fvec as_singles(vec v)
@@ -73,6 +86,8 @@ cdef extern from * nogil:
     wordvec as_words(fvec v)
     fvec integers_to_singles(ivec v)
     ivec plus_pair_products(ivec sums, vec a, vec b)  # of int16: each sum gets two neighbours' products
+    vec larger(vec a, vec b)  # b if either is NaN
+    vec smaller(vec a, vec b)
     bitvec less(vec a, vec b)
     bitvec equal(vec a, vec b)
     half_fvec narrow(vec v)
@@ -98,6 +113,13 @@ cdef inline vec load(const real* source) noexcept nogil:
         return widen((<const half_fvec*>source)[0])
 
 
+cdef inline pair load_pair(const real* source) noexcept nogil:
+    if real is double:
+        return (<const pair*>source)[0]
+    else:
+        return pair_of(source[0], source[1])
+
+
 cdef inline void store(real* target, vec v) noexcept nogil:
     if real is double:
         (<vec*>target)[0] = v
@@ -115,11 +137,11 @@ cdef inline vec where(bitvec condition, vec yes, vec no) noexcept nogil:
 
 cdef inline vec at_least(vec v, vec floor) noexcept nogil:
     """The larger of the two; a NaN in `v` stays."""
-    return where(less(v, floor), floor, v)
+    return larger(floor, v) if ON_X86 else where(less(v, floor), floor, v)
 
 
 cdef inline vec at_most(vec v, vec ceiling) noexcept nogil:
-    return where(less(ceiling, v), ceiling, v)
+    return smaller(ceiling, v) if ON_X86 else where(less(ceiling, v), ceiling, v)
 
 
 cdef inline vec magnitude(vec v) noexcept nogil:

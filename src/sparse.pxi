@@ -51,29 +51,47 @@ cdef Sparse describe_sparse(matrix) except *:
                   matrix.shape[1], cnp.PyArray_ITEMSIZE(values) == 4, cnp.PyArray_ITEMSIZE(columns) == 8)
 
 
+cdef inline void read_four(const index* columns, Py_ssize_t* out) noexcept nogil:
+    """Loads are what a sparse row costs, so short indices come two in a word, and values in pairs."""
+    cdef uint64_t word
+    cdef int i
+    for i in range(4):
+        if index is int32_t and IS_LITTLE_ENDIAN:
+            memcpy(&word, columns + (i & 2), sizeof(word))
+            out[i] = <uint32_t>(word >> 32 * (i & 1))
+        else:
+            out[i] = columns[i]
+
+
 cdef inline double sparse_dot(const real* values, const index* columns, Py_ssize_t count,
                               const double* coef, Py_ssize_t ahead) noexcept nogil:
-    cdef double a = 0, b = 0, c = 0, d = 0
+    cdef pair first = pair_of(0, 0), second = first
+    cdef double rest = 0
+    cdef Py_ssize_t four[4]
     cdef Py_ssize_t i
     for i in range(0, count - 3, 4):
         if ahead:
             prefetch(values + i + ahead)
             prefetch(columns + i + ahead)
-        a += values[i] * coef[columns[i]]
-        b += values[i + 1] * coef[columns[i + 1]]
-        c += values[i + 2] * coef[columns[i + 2]]
-        d += values[i + 3] * coef[columns[i + 3]]
+        read_four(columns + i, four)
+        first += load_pair(values + i) * pair_of(coef[four[0]], coef[four[1]])
+        second += load_pair(values + i + 2) * pair_of(coef[four[2]], coef[four[3]])
     for i in range(count & ~3, count):
-        a += values[i] * coef[columns[i]]
-    return (a + b) + (c + d)
+        rest += values[i] * coef[columns[i]]
+    first += second
+    return rest + (half(first, 0) + half(first, 1))
 
 
 cdef inline void sparse_add(const real* values, const index* columns, Py_ssize_t count, double factor,
                             double* target) noexcept nogil:
+    cdef pair terms[2]
+    cdef Py_ssize_t four[4]
     cdef Py_ssize_t i, j
     for i in range(0, count - 3, 4):
+        read_four(columns + i, four)
+        terms[0], terms[1] = factor * load_pair(values + i), factor * load_pair(values + i + 2)
         for j in range(4):
-            target[columns[i + j]] += factor * values[i + j]
+            target[four[j]] += half(terms[j // 2], j % 2)
     for i in range(count & ~3, count):
         target[columns[i]] += factor * values[i]
 

@@ -10,7 +10,7 @@ from linfast._objective import Point
 from linfast._rows import Rows
 from linfast._typing import Array
 
-MODELS_PER_PASS = 12
+MODELS_PER_PASS, MODELS_PER_SPARSE_PASS = 12, 4
 
 
 class DivergenceError(ValueError):
@@ -43,9 +43,12 @@ class Problem(NamedTuple):
         return Point(coef, value, gradient / weight + pull, None)
 
     def models_per_pass(self, rows: Rows) -> int:
-        """Dense rows cost more to read than to multiply. More margins of a hinge would mean more classes."""
-        is_worthwhile = rows.is_read_anew or not rows.n_stored
-        return MODELS_PER_PASS if is_worthwhile and self.n_outputs == 1 and self.loss != Loss.HINGE else 1
+        """Rows cost more to read than to multiply, unless the models' table is large beside them."""
+        if self.n_outputs > 1 or self.loss == Loss.HINGE:  # more margins of a hinge would mean more classes
+            return 1
+        if rows.is_read_anew or not rows.n_stored:
+            return MODELS_PER_PASS
+        return MODELS_PER_SPARSE_PASS if rows.n_rows * rows.n_stored > 30 * rows.width else 1
 
     def values(self, rows: Rows, weight: float, models: Sequence[Array]) -> list[float]:
         """The value that `evaluate` gives for each model, in as few passes as may be."""
