@@ -10,11 +10,11 @@ cdef extern from * nogil:
     typedef unsigned half_bitvec __attribute__((vector_size(VECTOR_BYTES / 2)));
     typedef int ivec __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
     typedef unsigned wordvec __attribute__((vector_size(VECTOR_BYTES)));
-    typedef double pair __attribute__((vector_size(16), aligned(8), may_alias));
+    typedef double vec2 __attribute__((vector_size(16), aligned(8), may_alias));
     static const unsigned long long lane_numbers[8] = {0, 1, 2, 3, 4, 5, 6, 7};
     #define LANES (VECTOR_BYTES / 8)
     #define splat(x) ((double)(x) - (vec){0})
-    #define pair_of(a, b) ((pair){a, b})
+    #define pair_of(a, b) ((vec2){a, b})
     #define IS_LITTLE_ENDIAN (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
     #define lane(v, i) ((v)[i])
     #define as_bits(v) ((bitvec)(v))
@@ -24,7 +24,6 @@ cdef extern from * nogil:
     #define less(a, b) ((bitvec)((a) < (b)))
     #define equal(a, b) ((bitvec)((a) == (b)))
     #define narrow(v) __builtin_convertvector(v, half_fvec)
-    #define widen(v) __builtin_convertvector(v, vec)
     #define load_once(address) (*(const volatile vec*)(address))
     #define prefetch(address) __builtin_prefetch(address)
     #define as_integers(v) ((ivec)(v))
@@ -33,22 +32,28 @@ cdef extern from * nogil:
     #ifdef __x86_64__
     #include <immintrin.h>
     #define ON_X86 1
+    #define larger(a, b) ((vec)x86(max_pd)(a, b))
+    #define smaller(a, b) ((vec)x86(min_pd)(a, b))
     #else
     #define ON_X86 0
-    #define x86(name, a, b) (a)
+    #define larger(a, b) (a)
+    #define smaller(a, b) (a)
     #define plus_pair_products(sums, a, b) (sums)
     #endif
-    #define larger(a, b) ((vec)x86(max_pd, a, b))
-    #define smaller(a, b) ((vec)x86(min_pd, a, b))
     #if VECTOR_BYTES == 64
-    #define x86(name, a, b) _mm512_##name(a, b)
+    #define x86(name) _mm512_##name
     #define plus_pair_products(sums, a, b) (ivec)_mm512_dpwssd_epi32((__m512i)(sums), (__m512i)(a), (__m512i)(b))
     #elif VECTOR_BYTES == 32
-    #define x86(name, a, b) _mm256_##name(a, b)
+    #define x86(name) _mm256_##name
     #define plus_pair_products(sums, a, b) ((sums) + (ivec)_mm256_madd_epi16((__m256i)(a), (__m256i)(b)))
     #elif ON_X86
-    #define x86(name, a, b) _mm_##name(a, b)
+    #define x86(name) _mm_##name
     #define plus_pair_products(sums, a, b) ((sums) + (ivec)_mm_madd_epi16((__m128i)(a), (__m128i)(b)))
+    #endif
+    #if VECTOR_BYTES > 16  // GCC's own conversion takes two halves and joins them
+    #define widen(v) ((vec)x86(cvtps_pd)(v))
+    #else
+    #define widen(v) __builtin_convertvector(v, vec)
     #endif
     #ifdef __clang__
     #define HAS_SHUFFLE 0
@@ -64,7 +69,7 @@ cdef extern from * nogil:
     ctypedef unsigned long long bitvec
     ctypedef int ivec
     ctypedef unsigned wordvec
-    ctypedef double pair
+    ctypedef double vec2
     const unsigned long long* lane_numbers
     enum:
         LANES
@@ -74,8 +79,8 @@ cdef extern from * nogil:
     vec splat(double x)
     double lane(vec v, Py_ssize_t i)
     unsigned long long bit_lane "lane"(bitvec v, Py_ssize_t i)
-    pair pair_of(double a, double b)
-    double half "lane"(pair v, Py_ssize_t i)
+    vec2 pair_of(double a, double b)
+    double half "lane"(vec2 v, Py_ssize_t i)
     bitvec as_bits(vec v)
     vec from_bits(bitvec v)
     fvec as_singles(vec v)
@@ -113,9 +118,9 @@ cdef inline vec load(const real* source) noexcept nogil:
         return widen((<const half_fvec*>source)[0])
 
 
-cdef inline pair load_pair(const real* source) noexcept nogil:
+cdef inline vec2 load_pair(const real* source) noexcept nogil:
     if real is double:
-        return (<const pair*>source)[0]
+        return (<const vec2*>source)[0]
     else:
         return pair_of(source[0], source[1])
 
@@ -188,7 +193,8 @@ cdef inline vec totals(vec* square, bint single) noexcept nogil:
                 upper = exchange(square[i], square[i + distance], distance, True)
                 square[i] = from_singles(as_singles(lower) + as_singles(upper)) if single else lower + upper
     if single:
-        return widen(low_singles(as_bits(square[0]))) + widen(low_singles(as_bits(square[0]) >> 32))
+        upper = from_bits(as_bits(square[0]) >> 32)
+        return widen(low_singles(as_bits(from_singles(as_singles(square[0]) + as_singles(upper)))))
     return square[0]
 
 

@@ -65,7 +65,7 @@ cdef inline void read_four(const index* columns, Py_ssize_t* out) noexcept nogil
 
 cdef inline double sparse_dot(const real* values, const index* columns, Py_ssize_t count,
                               const double* coef, Py_ssize_t ahead) noexcept nogil:
-    cdef pair first = pair_of(0, 0), second = first
+    cdef vec2 first = pair_of(0, 0), second = first
     cdef double rest = 0
     cdef Py_ssize_t four[4]
     cdef Py_ssize_t i
@@ -84,7 +84,7 @@ cdef inline double sparse_dot(const real* values, const index* columns, Py_ssize
 
 cdef inline void sparse_add(const real* values, const index* columns, Py_ssize_t count, double factor,
                             double* target) noexcept nogil:
-    cdef pair terms[2]
+    cdef vec2 terms[2]
     cdef Py_ssize_t four[4]
     cdef Py_ssize_t i, j
     for i in range(0, count - 3, 4):
