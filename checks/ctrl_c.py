@@ -12,6 +12,7 @@ import linfast
 
 rng = np.random.default_rng(0)
 tall, square = rng.standard_normal((60_000, 3000), "f4"), rng.standard_normal((5000, 4900), "f4")
+doubles = tall[:30_000].astype(float)
 sparse = sp.random_array((40_000, 10_000), density=0.002, rng=rng, format="csr")
 FITS = {
     "Gram": lambda: linfast.Ridge().fit(tall, tall[:, 0]),
@@ -21,6 +22,7 @@ FITS = {
     ),
     "eigenvalues": lambda: linfast.RidgeCV().fit(square, square[:, 0]),
     "softmax": lambda: linfast.LogisticRegression().fit(tall, np.arange(60_000) % 50),
+    "coarse copy": lambda: linfast.LogisticRegression(C=1e4).fit(doubles, doubles[:, :99].sum(axis=1) > 0),
     "descent": lambda: linfast.SGDRegressor(tol=None).fit(tall, tall[:, 0]),
 }
 

@@ -20,8 +20,11 @@ cdef inline double* data_of(cnp.ndarray array) noexcept:
 
 
 cdef cnp.ndarray zeros(Py_ssize_t rows, Py_ssize_t columns=-1):
+    """Written out, since a fresh page that is read first must be copied, which interrupts every thread."""
     cdef cnp.npy_intp[2] shape = [rows, columns]
-    return cnp.PyArray_ZEROS(1 if columns < 0 else 2, shape, cnp.NPY_DOUBLE, 0)
+    cdef cnp.ndarray array = cnp.PyArray_EMPTY(1 if columns < 0 else 2, shape, cnp.NPY_DOUBLE, 0)
+    memset(data_of(array), 0, cnp.PyArray_NBYTES(array))
+    return array
 
 
 cdef class Scratch:

@@ -17,6 +17,15 @@ cdef void collect_sums(const ColumnSums* sums, const Rows* rows, const double* s
                 sums.result[j * depth + k] += table[j * step + k]
 
 
+cdef void clear_part(const void* task, Py_ssize_t part) noexcept nogil:
+    cdef const Sweep* job = <const Sweep*>task
+    cdef Py_ssize_t group, size = job.n_curvatures * job.tiling.rows.width * job.gram_pitch
+    cdef Py_ssize_t first = boundary(size, part, collecting_parts(job))
+    cdef Py_ssize_t stop = boundary(size, part + 1, collecting_parts(job))
+    for group in range(job.n_groups if job.other_grams else 1):
+        memset(grams_of(job, group) + first, 0, (stop - first) * sizeof(double))
+
+
 cdef void collect_part(const void* task, Py_ssize_t part) noexcept nogil:
     """Add up the groups' sums for a share of the columns, always in the same order."""
     cdef const Sweep* job = <const Sweep*>task
@@ -139,15 +148,16 @@ def sweep(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, cnp.ndarr
     job.gradient = plan_sums(rows, gradient, &used)
     second_order = None
     if curvature == DIAGONAL:
-        second_order = np.zeros((2, width, job.n_curvatures))
+        second_order = zeros(2 * width, job.n_curvatures).reshape(2, width, -1)
         job.first_moments = plan_sums(rows, second_order[0], &used)
         job.second_moments = plan_sums(rows, second_order[1], &used)
     elif wants_gram:
         job.gram_pitch = max(min(width, rows.n_head + 1), round_up(rows.n_lines, LANES))
-        grams = np.zeros((job.n_curvatures, width, job.gram_pitch))
-        other_grams = zeros(0 if shares_slabs else job.n_groups - 1, grams.size)
+        grams = np.empty((job.n_curvatures, width, job.gram_pitch))
+        other_grams = np.empty((0 if shares_slabs else job.n_groups - 1, grams.size))
         job.grams, job.other_grams = data_of(grams), NULL if shares_slabs else data_of(other_grams)
         second_order = grams[:, :, :min(width, rows.n_head + 1)]
+        run_parts(clear_part, &job, collecting_parts(&job))
 
     cdef Scratch scratch = Scratch(used, job.n_groups * job.n_bands)
     job.scratch, job.scratch_size = scratch.start, scratch.size

@@ -9,7 +9,8 @@ cdef extern from * nogil:
     typedef unsigned long long bitvec __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
     typedef unsigned half_bitvec __attribute__((vector_size(VECTOR_BYTES / 2)));
     typedef int ivec __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
-    typedef unsigned wordvec __attribute__((vector_size(VECTOR_BYTES)));
+    typedef int half_ivec __attribute__((vector_size(VECTOR_BYTES / 2), aligned(4), may_alias));
+    typedef unsigned wordvec __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
     typedef double vec2 __attribute__((vector_size(16), aligned(8), may_alias));
     static const unsigned long long lane_numbers[8] = {0, 1, 2, 3, 4, 5, 6, 7};
     #define LANES (VECTOR_BYTES / 8)
@@ -29,6 +30,7 @@ cdef extern from * nogil:
     #define as_integers(v) ((ivec)(v))
     #define as_words(v) ((wordvec)(v))
     #define integers_to_singles(v) __builtin_convertvector(v, fvec)
+    #define store_integers(address, v) (*(half_ivec*)(address) = __builtin_convertvector(v, half_ivec))
     #ifdef __x86_64__
     #include <immintrin.h>
     #define ON_X86 1
@@ -90,6 +92,7 @@ cdef extern from * nogil:
     ivec as_integers(vec v)
     wordvec as_words(fvec v)
     fvec integers_to_singles(ivec v)
+    void store_integers(int32_t* address, vec v)
     ivec plus_pair_products(ivec sums, vec a, vec b)  # of int16: each sum gets two neighbours' products
     vec larger(vec a, vec b)  # b if either is NaN
     vec smaller(vec a, vec b)

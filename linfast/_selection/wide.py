@@ -8,7 +8,8 @@ from scipy.linalg import svd
 from linfast._memory import require_memory
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows
-from linfast._solvers.dual import row_products, row_space
+from linfast._solvers.dual import row_products
+from linfast._solvers.row_space import row_space
 from linfast._threads import blas_for_factorising, interruptibly
 from linfast._typing import Array
 

@@ -1,5 +1,8 @@
 """Least squares by preconditioned conjugate gradients, for problems too wide to factorise."""
 
+from collections.abc import Callable, Iterator
+from itertools import islice
+
 import numpy as np
 
 from linfast._kernels import Curvature, Loss
@@ -21,6 +24,25 @@ def _ratio(a: Array, b: Array) -> Array:
     return np.divide(a, b, out=np.zeros_like(a), where=b > 0)
 
 
+def conjugate_steps(
+    times: Callable[[Array], Array], precondition: Callable[[Array], Array], coef: Array, gradient: Array
+) -> Iterator[tuple[Array, Array, Array]]:
+    """Move the columns of `coef` and `gradient` in place. Yields each step's length, and g' M g before and after."""
+    direction = precondition(gradient)
+    alignment = _dots(gradient, direction)
+    while True:
+        product = times(direction)
+        step = _ratio(alignment, _dots(direction, product))
+        coef -= step * direction
+        product *= step
+        gradient -= product
+        preconditioned = precondition(gradient)
+        previous, alignment = alignment, _dots(gradient, preconditioned)
+        yield step, previous, alignment
+        direction *= _ratio(alignment, previous)
+        direction += preconditioned
+
+
 def solve_conjugate_gradient(rows: Rows, penalty: Penalty, tol: float, max_iter: int) -> tuple[Array, Convergence]:
     """Iterate until the fitted values are within about tol / 10 of the optimum's, relative to the residuals."""
     coef = np.zeros((rows.width, len(rows.target_shift)))
@@ -29,26 +51,21 @@ def solve_conjugate_gradient(rows: Rows, penalty: Penalty, tol: float, max_iter:
     keep_norm = None if penalty.strength else _units(rows, moments[1])
     preconditioner = Diagonal(moments, penalty, rows.intercept, keep_norm)
     floor = EXACT_FIT * values
-    direction = preconditioner.solve(gradient)
-    alignment, gaps = _dots(gradient, direction), values.copy()
-    for n_iter in range(1, max_iter + 1):  # noqa: B007
+
+    def times(direction: Array) -> Array:
         product = gram_times(rows, direction)
         product += penalty.times(direction)
-        step = _ratio(alignment, _dots(direction, product))
-        coef -= step * direction
-        product *= step
-        gradient -= product
-        values = np.maximum(values - step * alignment / 2, 0)
-        preconditioned = preconditioner.solve(gradient)
-        previous, alignment = alignment, _dots(gradient, preconditioned)
+        return product
+
+    steps = conjugate_steps(times, preconditioner.solve, coef, gradient)
+    for n_iter, (step, previous, alignment) in enumerate(islice(steps, max_iter), 1):  # noqa: B007
+        values = np.maximum(values - step * previous / 2, 0)
         allowed = (tol / 10) ** 2 * values + floor
         gaps = preconditioner.safety * step * alignment / 2
         if (gaps <= preconditioner.safety * allowed).all():
             gaps = np.minimum(gaps, preconditioner.most_decrement(gradient) / 2)
             if (gaps <= allowed).all():
                 break
-        direction *= _ratio(alignment, previous)
-        direction += preconditioned
     gap = float(_ratio(gaps, values + floor).max())
     return rows.unshifted(coef), Convergence("cg", bool((gaps <= allowed).all()), n_iter, rows.passes, gap)
 

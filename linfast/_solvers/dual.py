@@ -1,50 +1,102 @@
-"""Least squares with more columns than rows, at the cost of the smaller side."""
+"""Least squares with more columns than rows, at the cost of the smaller side: a multiplier for each row."""
 
-from typing import NamedTuple
+import math
+from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy.linalg import qr
 
-from linfast._frames.table import as_array, plain
+from linfast._frames.table import plain
 from linfast._kernels import Curvature, Loss, kernels
-from linfast._memory import require_memory
-from linfast._moments import Moments
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows
-from linfast._solvers.direct import MOST_REFINEMENTS, UNREFINED_ERROR, solve_direct
-from linfast._solvers.factor import EPS, Factor
+from linfast._solvers.coarse import CoarseGram, build_cycles, iteration_cycles, mean_squared_cosine
+from linfast._solvers.direct import MOST_REFINEMENTS, UNREFINED_ERROR
+from linfast._solvers.factor import Factor
 from linfast._solvers.rough import rough_factor
 from linfast._solvers.triangles import inverse_root
-from linfast._threads import blas_for_factorising, interruptibly
+from linfast._threads import blas_for_factorising
 from linfast._typing import Array
 from linfast._validation import refuse_non_finite
 
 MOST_INFLATION = 1e9  # from which refinement converges quickly
+ROUGH_FROM = 200  # rows
+COARSE_BITS, COARSE_ACCURACY, COARSE_ROUNDS = 16, 2e-5, 3
+
+# From the residuals to nearly the change of the multipliers and of the intercept; or to None, to give up.
+Correction = Callable[[Array], tuple[Array, Array] | None]
 
 
-def _column_weights(rows: ArrayRows, penalty: Penalty) -> Array:
+def column_weights(rows: ArrayRows, penalty: Penalty) -> Array:
     shape = penalty.shape[rows.intercept :]
     return 1 / shape if penalty.strength else np.ones_like(shape)
 
 
-def row_products(rows: ArrayRows, penalty: Penalty, single: bool) -> Array:
-    """The Gram of the transposed rows, with each column divided by its factor in the penalty."""
-    column_weights = _column_weights(rows, penalty)
+def _transposed(rows: ArrayRows, penalty: Penalty) -> ArrayRows:
+    """A row for each shifted column, weighted by one over its factor in the penalty."""
+    weights = column_weights(rows, penalty)
     transposed = plain(rows.X).T if rows.sparse is None else plain(rows.X).T.tocsr()
     columns = ArrayRows(transposed, intercept=False, n_jobs=rows.n_jobs)
     columns.block = kernels.Block(
         columns.dense,
         columns.sparse,
         False,
-        weights=None if (column_weights == 1).all() else column_weights,
+        weights=None if (weights == 1).all() else weights,
         row_shift=rows.shift[1:] if rows.intercept and rows.sparse is None else None,
     )
+    return columns
+
+
+def row_products(rows: ArrayRows, penalty: Penalty, single: bool) -> Array:
+    zeros = np.zeros((rows.n_rows, 1))
     try:
-        return columns.sweep(np.zeros((rows.n_rows, 1)), Loss.SQUARED, 1, Curvature.GRAM, single).curvature[0]
+        return _transposed(rows, penalty).sweep(zeros, Loss.SQUARED, 1, Curvature.GRAM, single).curvature[0]
     except ValueError:
         # It names the fault's place in the transposed rows. This pass names it in X.
         rows.without_targets().sweep(np.zeros((rows.width, 1)), Loss.SQUARED, 1, Curvature.DIAGONAL)
         raise
+
+
+def solve_dual(rows: ArrayRows, penalty: Penalty, products: Array | None = None) -> Array | None:
+    """None if the rows are too nearly dependent. Any exact `products` that are given are overwritten."""
+    refuse_non_finite(rows.targets, "y")
+    slack = np.full(rows.n_rows, penalty.strength) / (1 if rows.weights is None else rows.weights)
+    for correct, is_exact in _corrections(rows, penalty, slack, products):
+        if correct is not None and (coef := _refine(rows, penalty, slack, correct, is_exact)) is not None:
+            return coef
+        del correct  # before the next is measured
+    return None
+
+
+def _corrections(
+    rows: ArrayRows, penalty: Penalty, slack: Array, products: Array | None
+) -> Iterator[tuple[Correction | None, bool]]:
+    """Cheapest first."""
+    # Iterating cannot find the rank, which a fit without a penalty reports.
+    if products is None and penalty.strength and rows.sparse is None:
+        yield _by_iterating(rows, penalty, slack), False
+    if rows.n_rows >= ROUGH_FROM:
+        yield _by_factorising(rows, penalty, slack, products, single=True), False
+    yield _by_factorising(rows, penalty, slack, products, single=False), True
+
+
+def _by_factorising(
+    rows: ArrayRows, penalty: Penalty, slack: Array, products: Array | None, single: bool
+) -> Correction | None:
+    products = row_products(rows, penalty, single) if products is None else products
+    if rows.intercept:
+        # The multipliers sum to zero, so adding a constant changes nothing but the singularity.
+        products += (products.trace() + slack.min()) / rows.n_rows**2
+    factor = rough_factor(products, slack, rows.n_jobs) if single else _exact_factor(products, slack, rows.n_jobs)
+    if factor is None:
+        return None
+    to_intercept = factor.solve(np.ones(rows.n_rows))
+
+    def correct(residuals: Array) -> tuple[Array, Array]:
+        change = factor.solve(residuals)
+        intercept = rows.intercept * change.sum(axis=0) / to_intercept.sum()
+        return change - to_intercept[:, None] * intercept, intercept
+
+    return correct
 
 
 def _exact_factor(products: Array, slack: Array, n_jobs: int | None) -> Factor | None:
@@ -53,84 +105,65 @@ def _exact_factor(products: Array, slack: Array, n_jobs: int | None) -> Factor |
     return factor if factor.inflation <= MOST_INFLATION else None
 
 
-def solve_dual(rows: ArrayRows, penalty: Penalty, single: bool, products: Array | None = None) -> Array | None:
-    """Solve for a multiplier for each row. Returns None if the rows are too nearly dependent for that.
+def _by_iterating(rows: ArrayRows, penalty: Penalty, slack: Array) -> Correction | None:
+    """If the rows are so nearly orthogonal that this should cost less than their products."""
+    columns, weights = _transposed(rows, penalty), column_weights(rows, penalty)
+    factorising = columns.n_rows * columns.gram_cycles(True) + rows.n_rows**3 / 50
+    iteration = len(rows.target_shift) * iteration_cycles(columns, COARSE_BITS)
+    affordable = (factorising - build_cycles(columns)) / iteration / COARSE_ROUNDS
+    # Each iteration leaves about the root of (rows / dimensions that they spread over) of the error.
+    slowest_rate = COARSE_ACCURACY ** (1 / affordable) if affordable > 5 else 0
+    if rows.n_rows / columns.n_rows > slowest_rate**2:
+        return None
+    if not rows.n_rows * mean_squared_cosine(rows, weights) < slowest_rate**2:
+        return None
+    if (gram := CoarseGram.of(columns, COARSE_BITS)) is None:
+        return None
+    inverse = 1 / (gram.squares + slack)[:, None]
+    shares = rows.intercept * inverse[:, 0] / inverse.sum()
 
-    Any `products` that are given are overwritten.
-    """
+    def times_slack(multipliers: Array) -> Array:
+        return slack[:, None] * multipliers
+
+    def precondition(gradient: Array) -> Array:
+        return inverse * (gradient - shares @ gradient)
+
+    def correct(residuals: Array) -> tuple[Array, Array] | None:
+        limit = math.ceil(1.5 * affordable)
+        change, rest, count = gram.solve(weights, times_slack, precondition, residuals, COARSE_ACCURACY, limit)
+        return (change, shares @ rest) if count < limit else None
+
+    return correct
+
+
+def _sizes(columns: Array) -> Array:
+    largest = abs(columns).max(axis=0)
+    return np.where(largest > 0, largest, 1)
+
+
+def _refine(rows: ArrayRows, penalty: Penalty, slack: Array, correct: Correction, is_exact: bool) -> Array | None:
+    """Correct the multipliers by the exact residuals until they have all their digits; None if they never do."""
     assert rows.targets is not None
-    targets = rows.targets.reshape(rows.n_rows, -1)
-    column_weights = _column_weights(rows, penalty)
-    slack = np.full(rows.n_rows, penalty.strength) / (1 if rows.weights is None else rows.weights)
+    targets, weights = rows.targets.reshape(rows.n_rows, -1), column_weights(rows, penalty)
+    multipliers, residuals, previous = np.zeros(targets.shape), targets - rows.target_shift, 0.0
     coef = np.zeros((rows.width, targets.shape[1]))
-    refuse_non_finite(rows.targets, "y")
-    products = row_products(rows, penalty, single) if products is None else products
-    if rows.intercept:
-        # The multipliers sum to zero, so adding a constant changes nothing but the singularity.
-        products += (products.trace() + slack.min()) / rows.n_rows**2
-    factor = rough_factor(products, slack, rows.n_jobs) if single else _exact_factor(products, slack, rows.n_jobs)
-    del products
-    if factor is None:
-        return solve_dual(rows, penalty, single=False) if single else None
-
-    multipliers, residuals = np.zeros(targets.shape), targets - rows.target_shift
     coef[0] = rows.target_shift
-    to_intercept, previous = factor.solve(np.ones(rows.n_rows)), 0.0
+    unit = _sizes(residuals)  # of the multipliers, which as y over X squared could leave float64's range
     for _ in range(MOST_REFINEMENTS):
-        change, step = factor.solve(residuals), np.zeros_like(coef)
-        if rows.intercept:
-            step[0] = change.sum(axis=0) / to_intercept.sum()
-            change -= to_intercept[:, None] * step[0]
-        sizes = np.maximum(abs(change).max(axis=0), 1e-300)  # the pass squares its targets
+        if (correction := correct(residuals / unit)) is None:
+            break
+        change, intercept = correction
+        sizes = _sizes(change)  # the pass squares its targets
         pull = rows.replace(targets=change / sizes, weights=None).sweep(0 * coef, Loss.SQUARED, coef.shape[1])
-        step[rows.intercept :] = -column_weights[:, None] * (sizes * pull.gradient[rows.intercept :])
+        step = -weights[:, None] * (sizes * pull.gradient[rows.intercept :] * unit)
+        coef[0] += unit * intercept
+        coef[rows.intercept :] += step
         multipliers += change
-        coef += step
-        share = float((sizes / np.maximum(abs(multipliers).max(axis=0), 1e-200)).max())
-        if share * (10 * share / max(previous, 1e-300) if single else share) <= UNREFINED_ERROR:
+        # Repeated rows have large multipliers that cancel, beside which the slopes' error would look small.
+        share = max(abs(change / _sizes(multipliers)).max(), abs(step / _sizes(coef[rows.intercept :])).max())
+        if share * (share if is_exact else 10 * share / max(previous, 1e-300)) <= UNREFINED_ERROR:
             return rows.unshifted(coef)
-        residuals, previous = targets - rows.predict(coef) - slack[:, None] * multipliers, share
-    return solve_dual(rows, penalty, single=False) if single else None
-
-
-class RowSpace(NamedTuple):
-    basis: Array  # of the slopes that the rows can see, orthonormal under the penalty
-    means: Array
-    reduced: Array  # the centred rows in that basis
-
-
-def row_space(rows: ArrayRows, penalty: Penalty) -> RowSpace:
-    """Slower than the rows' products, and copies X, but is sure of the rank and of columns in any units."""
-    require_memory(5 * 8 * rows.n_rows * rows.width, "Separating nearly dependent rows")
-    X = np.array(as_array(rows.X), dtype=np.float64)
-    weights = np.ones(rows.n_rows) if rows.weights is None else rows.weights.astype(np.float64)
-    roots = np.sqrt(weights)[:, None]
-    stored_lengths = np.linalg.norm(roots * X, axis=0)
-    means = X[0] + weights @ (X - X[0]) / weights.sum() if rows.intercept else np.zeros(X.shape[1])
-    X -= means
-    lengths = np.linalg.norm(roots * X, axis=0)
-    units = np.where(lengths > 0, lengths, 1)
-    precision = EPS if penalty.strength else rows.precision
-    noise = (2 * precision * stored_lengths + 16 * EPS * lengths) / units
-    stretch = np.sqrt(_column_weights(rows, penalty))
-    with blas_for_factorising(int((X.size * len(X)) ** (1 / 3)), rows.n_jobs):
-        _, singular, right = interruptibly(np.linalg.svd, roots * X / units, full_matrices=False)
-        floors = np.sqrt(right**2 @ noise**2) + 4 * EPS * singular[0]
-        space = (
-            right[(singular > floors) & (np.arange(len(floors)) < rows.n_rows - rows.intercept)].T
-            * (lengths * stretch)[:, None]
-        )
-        # Householder QR keeps small rows accurate when the rows are sorted and the columns pivoted.
-        order = np.argsort(-lengths * stretch)
-        space[order] = interruptibly(qr, space[order], mode="economic", pivoting=True)[0]
-        space *= stretch[:, None]
-        return RowSpace(space, means, X @ space if space.size else np.zeros((rows.n_rows, 1)))
-
-
-def solve_in_row_space(rows: ArrayRows, penalty: Penalty) -> tuple[Array, int]:
-    """The coefficients and the rank."""
-    space, means, reduced = row_space(rows, penalty)
-    small = ArrayRows(reduced, rows.targets, rows.weights, intercept=rows.intercept, n_jobs=rows.n_jobs)
-    coef = solve_direct(small, Moments.of(small), Penalty.of(penalty.strength, small.width, rows.intercept)).coef
-    slopes = space @ coef[rows.intercept :][: space.shape[1]]
-    return np.r_[coef[:1] - means @ slopes, slopes] if rows.intercept else slopes, space.shape[1]
+        if 0 < previous < 2 * share:
+            break
+        residuals, previous = targets - rows.predict(coef) - slack[:, None] * multipliers * unit, share
+    return None

@@ -11,9 +11,10 @@ from linfast._penalty import Penalty
 from linfast._rows import ArrayRows, Rows
 from linfast._solvers.conjugate_gradient import solve_conjugate_gradient
 from linfast._solvers.direct import solve_direct
-from linfast._solvers.dual import solve_dual, solve_in_row_space
+from linfast._solvers.dual import solve_dual
 from linfast._solvers.factor import Factor
 from linfast._solvers.report import Convergence
+from linfast._solvers.row_space import solve_in_row_space
 from linfast._typing import Array
 
 SINGLE_FROM = 400  # dense columns from which a rough Gram and three refining passes beat an exact Gram
@@ -88,7 +89,7 @@ def _iterations_worth(rows: Rows, size: int, penalty: Penalty) -> int:
 def solve_wide(rows: ArrayRows, penalty: Penalty, products: Array | None = None) -> Fit | None:
     """None if the rows are nearly dependent, and too many to copy. `products` are the compacted rows', if known."""
     rows = compacted(rows)
-    coef = solve_dual(rows, penalty, rows.n_rows >= SINGLE_FROM / 2, products)
+    coef = solve_dual(rows, penalty, products)
     solver, rank = "dual", rows.n_rows - rows.intercept
     if coef is None:
         if rows.sparse is not None and rows.n_rows * rows.width > LARGEST_COPY:

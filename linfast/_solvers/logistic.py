@@ -11,6 +11,7 @@ from linfast._memory import require_memory
 from linfast._objective import Objective
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows
+from linfast._solvers.coarse_newton import approach_coarsely
 from linfast._solvers.direct import ALWAYS_REFINED
 from linfast._solvers.factor import least_norm
 from linfast._solvers.outliers import past_outliers
@@ -61,7 +62,10 @@ def solve_logistic(objective: Objective, totals: Array, start: Array | None, set
     require_memory(8 * VECTORS * rows.width * objective.n_outputs, f"Fitting {objective.n_classes:,} classes")
     coef = _start(objective, totals, seed) if start is None else _balanced(rows.shifted(start))
     goal = goal_for(objective, totals, tol)
-    outcome = minimise(objective, coef, goal, max_iter, seed, exact=exact, verbose=verbose)
+    coef, n_coarse = (coef, 0) if exact else approach_coarsely(objective, coef, goal, max_iter // 2)
+    if verbose and n_coarse:
+        print(f"{n_coarse} iterations on a coarse copy of the rows")
+    outcome = minimise(objective, coef, goal, max_iter - n_coarse, seed, exact=exact, verbose=verbose)
     outcome = _unmasked(objective, outcome, goal, totals.sum() / rows.n_rows, settings)
     outcome, separating = _look_further(objective, outcome, goal, settings)
     coef = outcome.point.coef + outcome.step * outcome.converged
@@ -69,7 +73,7 @@ def solve_logistic(objective: Objective, totals: Array, start: Array | None, set
         coef = least_norm(coef, _null_directions(objective, outcome), rows.intercept)
     solver = "newton" if outcome.tier.is_exact else "lbfgs"
     gap = outcome.decrement / 2 / max(outcome.point.value, 1e-300)
-    report = Convergence(solver, outcome.converged and not separating, outcome.n_iter, rows.passes, gap)
+    report = Convergence(solver, outcome.converged and not separating, n_coarse + outcome.n_iter, rows.passes, gap)
     return Fit(_balanced(rows.unshifted(coef)), report, separating)
 
 

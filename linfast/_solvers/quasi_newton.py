@@ -22,6 +22,7 @@ from linfast._typing import Array
 
 VALUE_NOISE = 1e-13  # relative changes of the objective below this may be rounding
 FRESH_SAFETY, STALE_SAFETY = 2, 6  # for a Hessian measured at this point, or at an earlier one
+BOUND_SAFETY = 1.5  # for the bound, whose centring is from an earlier point
 SLOW_SAFETY = 1000  # a further one, for a Hessian that gave slow progress and costs more than the iterations to this
 CHEAP, COSTLY = 0.3, 6  # Hessians, in iterations
 SWIFT, PROVEN = 0.02, 1e-3
@@ -122,6 +123,8 @@ def minimise(
     is_flat = not start[objective.rows.intercept :].any()
     level = len(tiers) - 1 if exact else _first_tier(tiers, objective.n_outputs if is_flat else 1)
     point = objective.evaluate(start, *tiers[level].request())
+    # A diagonal cannot see nearly equal dense columns. Where a Gram can, only the penalty's bound does without one.
+    needs_bound = len(tiers) > 1 and not objective.rows.n_stored
     renew, length, best, previous, n_stalled = True, 1.0, math.inf, 0.0, 0
     for n_iter in range(1, max_iter + 1):
         if renew:
@@ -137,7 +140,9 @@ def minimise(
         allowed = goal(point.value)
         # A Hessian that has just gained three digits is proven, and the step that is still to come gains more.
         is_proven = tiers[level].is_exact and estimate < PROVEN * previous
-        decrement = _cautious(estimate, directions, allowed, renew) if cautious and not is_proven else estimate
+        decrement = estimate
+        if cautious and not is_proven:
+            decrement = _cautious(estimate, directions, allowed, renew, needs_bound)
         if verbose:
             print(f"iteration {n_iter}: objective {point.value:.12g}, decrement {estimate:.2e}")
 
@@ -167,11 +172,12 @@ def minimise(
     return Outcome(point, 0 * step, decrement, False, max_iter, tiers[level], directions.preconditioner)
 
 
-def _cautious(estimate: float, directions: Directions, allowed: float, is_fresh: bool) -> float:
+def _cautious(estimate: float, directions: Directions, allowed: float, is_fresh: bool, needs_bound: bool) -> float:
     """The most that the true decrement is likely to be."""
     preconditioner = directions.preconditioner
     decrement = estimate * preconditioner.safety * (FRESH_SAFETY if is_fresh else STALE_SAFETY)
     inner = preconditioner.inner if isinstance(preconditioner, Balanced) else preconditioner
-    if isinstance(inner, Diagonal) and estimate <= allowed < decrement:
-        return min(decrement, 1.5 * float(inner.most_decrement(directions.point.gradient).sum()))
+    if isinstance(inner, Diagonal) and estimate <= allowed:
+        bound = BOUND_SAFETY * float(inner.most_decrement(directions.point.gradient).sum())
+        return bound if needs_bound else min(decrement, bound)
     return decrement
