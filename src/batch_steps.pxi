@@ -111,6 +111,8 @@ cdef inline void add_stretches(Descent* job, const real* stored_rows, Py_ssize_t
     for stretch in range(pieces(stop - start, size)):
         first = start + stretch * size
         span = Span(job.span.first + first, min(size, stop - first), job.span.picks)
+        if span.picks:
+            request(<const char*>(span.picks + span.first + 2 * batch_size), STRETCH * sizeof(Py_ssize_t))
         later = first + job.rows_ahead
         if later >= stop:
             later += batch_size - (stop - start)  # this slice of the next batch
