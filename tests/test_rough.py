@@ -24,6 +24,21 @@ def test_least_squares_match_the_exact_gram(rng, monkeypatch, design, model):
     assert rank == getattr(exact, "rank_", None)
 
 
+@pytest.mark.parametrize("design", DESIGNS)
+@pytest.mark.parametrize("model", [LinearRegression(), Ridge()], ids=["OLS", "ridge"])
+def test_a_rough_factor_of_an_exact_gram_matches_the_exact_factor(rng, monkeypatch, design, model):
+    X = design(rng, rng.normal(size=(900, 180)))
+    y = (X / (X.std(axis=0) + 1)) @ rng.normal(size=(180, 2)) + rng.normal(size=(len(X), 2))
+    coef = model.fit(X, y).coef_ * X.std(axis=0)
+    monkeypatch.setattr("linfast._solvers.least_squares.MILD_FROM", np.inf)
+    assert_allclose(coef, model.fit(X, y).coef_ * X.std(axis=0), rtol=1e-11, atol=1e-12 * abs(coef).max())
+
+
+def test_a_fit_by_a_rough_factor_can_be_continued(rng):
+    X, y = rng.normal(size=(900, 180)), rng.normal(size=900)
+    assert_fit(Ridge().fit(X[:600], y[:600]).partial_fit(X[600:], y[600:]), reference.ridge(X, y, 1), rtol=1e-11)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_faint_directions_are_not_taken_for_none(seed):
     rng = np.random.default_rng(seed)

@@ -29,6 +29,20 @@ def gram_times(rows: Rows, directions: Array) -> Array:
     return rows.without_targets().sweep(directions, Loss.SQUARED, directions.shape[1]).gradient
 
 
+def solve_if_mild(rows: Rows, moments: Moments, penalty: Penalty) -> Solution | None:
+    """By a rough factor of an exact Gram, refined on that Gram. None unless the rows would have nothing to add."""
+    factor: Any = factorise_roughly(rows, moments.gram, penalty, MILD_INFLATION)
+    if factor is None:
+        return None
+    lengths, step = np.sqrt(moments.gram.diagonal() + penalty.diagonal)[:, None], factor.solve(moments.gradient)
+    for _ in range(MOST_REFINEMENTS):
+        change = factor.solve(moments.gradient - moments.gram @ step - penalty.times(step))
+        step += change
+        if (abs(lengths * change).max(axis=0) <= UNREFINED_ERROR * abs(lengths * step).max(axis=0)).all():
+            return Solution(rows.unshifted(moments.origin - step), factor, 0)
+    return None
+
+
 def solve_direct(
     rows: Rows,
     moments: Moments,

@@ -60,11 +60,13 @@ def cholesky(rows: Rows, gram: Array, penalty: Penalty) -> tuple[Array, float]:
         return inverse_root(gram + penalty.matrix(), np.zeros(len(gram)))
 
 
-def factorise_roughly(rows: Rows, gram: Any, penalty: Penalty) -> RoughFactor | None:
+def factorise_roughly(
+    rows: Rows, gram: Any, penalty: Penalty, most_weakness: float = MOST_WEAKNESS
+) -> RoughFactor | None:
     """For a Gram that only has to precondition, if no direction of it can be lost in the rounding of the data."""
     if isinstance(gram, Arrow):
         return None
-    diagonal, most_weakness = penalty.diagonal, MOST_WEAKNESS
+    diagonal = penalty.diagonal
     if penalty.operator is not None:
         gram, diagonal = gram + penalty.matrix(), 0 * diagonal
     if not penalty.strength:

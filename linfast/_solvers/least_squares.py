@@ -10,7 +10,7 @@ from linfast._moments import Moments
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows, Rows
 from linfast._solvers.conjugate_gradient import solve_conjugate_gradient
-from linfast._solvers.direct import solve_direct
+from linfast._solvers.direct import solve_direct, solve_if_mild
 from linfast._solvers.dual import solve_dual
 from linfast._solvers.factor import Factor
 from linfast._solvers.report import Convergence
@@ -18,7 +18,8 @@ from linfast._solvers.row_space import solve_in_row_space
 from linfast._typing import Array
 
 SINGLE_FROM = 400  # dense columns from which a rough Gram and three refining passes beat an exact Gram
-COLUMNS_PER_TARGET = 30  # likewise, since those passes cost more for each target
+MILD_FROM = 170  # columns from which a rough factor and its refinement beat an exact factor
+COLUMNS_PER_TARGET = 30  # for both, since refining costs more for each target
 NEGLIGIBLE_CYCLES = 5e7  # an exact method this cheap is always taken
 LARGEST_FACTORISATION = 12_000
 LARGEST_COPY = 2e8  # values
@@ -69,7 +70,9 @@ def prefers_single(rows: Rows) -> bool:
 
 
 def fit_directly(rows: Rows, moments: Moments, penalty: Penalty, metric: Array | None = None) -> Fit:
-    coef, factor, n_refinements = solve_direct(rows, moments, penalty, metric=metric)
+    is_large = rows.width >= max(MILD_FROM, COLUMNS_PER_TARGET * moments.gradient.shape[1])
+    mild = solve_if_mild(rows, moments, penalty) if is_large and not moments.single else None
+    coef, factor, n_refinements = mild or solve_direct(rows, moments, penalty, metric=metric)
     report = Convergence("cholesky" if factor.root is None else "qr", True, 1 + n_refinements, rows.passes, 0.0)
     return Fit(coef, report, factor.rank - rows.intercept, moments, factor)
 
