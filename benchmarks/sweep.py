@@ -43,6 +43,15 @@ def heavy_tails(n_classes: int) -> Data:
     return X, draw_targets(X.clip(-20, 20), n_classes, rng)
 
 
+def embeddings(n_rows: int, n_columns: int, n_classes: int, dtype: str) -> Data:
+    """Rows of length one around a common direction, whose spectrum falls as a power."""
+    rng = np.random.default_rng(SEED + 1)
+    axes = np.linalg.qr(rng.normal(size=(n_columns, n_columns)))[0] / np.sqrt(np.arange(5, n_columns + 5))[:, None]
+    X = rng.normal(size=(n_rows, n_columns)) @ axes + 3 * axes[0]
+    X /= np.linalg.norm(X, axis=1, keepdims=True)
+    return X.astype(dtype), draw_targets(X, n_classes, rng)
+
+
 def rare_class() -> Data:
     X, y = synthetic(400_001, 23, seed=SEED)
     return X, (y > np.quantile(y, 0.998)).astype(int)
@@ -56,6 +65,13 @@ def sparse(n_rows: int, n_columns: int, per_row: int, n_classes: int = 0, form: 
     X = sp.csr_matrix((values, columns, np.arange(0, len(values) + 1, per_row)), (n_rows, n_columns))
     X.sum_duplicates()
     return X.asformat(form), draw_targets(X, n_classes, rng)
+
+
+def hashed(n_classes: int) -> Data:
+    """As from a hashing vectoriser, which leaves most columns empty."""
+    X, y = sparse(10_000, 50_000, 80, n_classes)
+    places = np.random.default_rng(SEED).choice(2**20, X.shape[1], replace=False).astype(np.int32)
+    return sp.csr_matrix((X.data, places[X.indices], X.indptr), (len(y), 2**20)).sorted_indices(), y
 
 
 def one_hot(n_classes: int) -> Data:
@@ -135,6 +151,26 @@ def races() -> list[Race]:
         logistic("softmax, 50,001 x 149, 3 classes", partial(dense, 50_001, 149, 3)),
         ridge_cv("RidgeCV, 3,001 x 499, leave-one-out", partial(dense, 3001, 499), None),
         fixed_epochs("SGD, 9,001 x 199", partial(dense, 9001, 199, 2), 1e-3),
+        logistic("logistic, 15,000 x 768 embeddings, float32", partial(embeddings, 15_000, 768, 2, "f4")),
+        logistic("logistic, 3,000 x 1,536 embeddings", partial(embeddings, 3000, 1536, 2, "f8"), C=10),
+        logistic("softmax, 12,000 x 384 embeddings, 10 classes, float32", partial(embeddings, 12_000, 384, 10, "f4")),
+        least_squares("ridge, 15,000 x 768 embeddings, float32", partial(embeddings, 15_000, 768, 0, "f4"), 1.0),
+        logistic("logistic, 11,003 x 887, float32", partial(dense, 11_003, 887, 2, "float32")),
+        logistic("logistic, 70,001 x 353", partial(dense, 70_001, 353, 2)),
+        logistic("logistic, 211 x 3,001", partial(dense, 211, 3001, 2)),
+        logistic("softmax, 7,001 x 1,103, 4 classes", partial(dense, 7001, 1103, 4), C=0.01),
+        logistic("softmax, 401 x 4,001, 5 classes", partial(dense, 401, 4001, 5)),
+        logistic("logistic, 3,000 x 50,000, CSR", partial(sparse, 3000, 50_000, 80, 2)),
+        least_squares("ridge, 3,000 x 50,000, CSR", partial(sparse, 3000, 50_000, 80), 1.0),
+        least_squares("ridge, 30,000 x 2,000, CSR", partial(sparse, 30_000, 2000, 50), 10.0),
+        least_squares("ridge, 30,011 x 1,511", partial(dense, 30_011, 1511), 1.0),
+        least_squares("ridge, 503 x 7,001, float32", partial(dense, 503, 7001, 0, "float32"), 1.0),
+        least_squares("OLS, 100,003 x 211, float32", partial(dense, 100_003, 211, 0, "float32")),
+        least_squares("OLS, 701 x 131", partial(dense, 701, 131)),
+        least_squares("ridge, hashed words", partial(hashed, 0), 1.0),
+        logistic("logistic, hashed words", partial(hashed, 2)),
+        logistic("softmax, hashed words, 4 classes", partial(hashed, 4)),
+        fixed_epochs("SGD, hashed words", partial(hashed, 2), 0.1),
         least_squares("OLS, heavy tails", partial(heavy_tails, 0)),
         least_squares("OLS, one-hot", partial(one_hot, 0)),
         least_squares("ridge, one-hot", partial(one_hot, 0), 1.0),

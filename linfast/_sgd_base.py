@@ -11,6 +11,7 @@ from linfast import _parameters as parameters
 from linfast._base import LinearModel, split_coef
 from linfast._descent.auto import AutoEpochs
 from linfast._descent.problem import Problem
+from linfast._descent.rates import affords_matrix
 from linfast._descent.steps import Path, Stepper, Steps, Walk
 from linfast._descent.stream import Stream
 from linfast._descent.textbook import SCHEDULES, TextbookEpochs, schedule
@@ -19,6 +20,7 @@ from linfast._frames.schema import Schema
 from linfast._kernels import Loss
 from linfast._memory import require_memory
 from linfast._rows import Rows
+from linfast._rows.occupied import Occupied
 from linfast._threads import quiet_blas
 from linfast._typing import Array
 from linfast._validation import as_reals
@@ -128,6 +130,8 @@ class DescentModel(LinearModel):
     def _fit(self, rows: Rows, n_outputs: int, start: Array | None, **fitted: Any) -> None:
         require_memory(8 * 12 * rows.width * n_outputs, f"Descent on {rows.width * n_outputs:,} coefficients")
         problem, seed, validation = self._problem(n_outputs), parameters.seed_from(self.random_state), None
+        occupied = None if start is not None or self.store_path else Occupied.of(rows)
+        rows, widened = (occupied.rows, occupied.widened) if occupied else (rows, np.asarray)
         if self.early_stopping:
             rows, held_out = rows.split(self.validation_fraction, seed, by_target="classes_" in fitted)
             validation = Validation(held_out, held_out.total_weight())
@@ -150,10 +154,13 @@ class DescentModel(LinearModel):
                 message = f"Gradient descent stalled about {epochs.gap:.0%} above the optimum. Try another batch_size."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
-        state: Walk | Stream = epochs.walk if validation is None else self._new_walk(trained.coef)
+        state: Walk | Stream
         if isinstance(epochs, AutoEpochs):
-            coef = epochs.rows.shifted(trained.coef)
-            state = Stream(epochs.rows.shift, coef, coef, epochs.summed_curvature())
+            coef = widened(epochs.rows.shifted(trained.coef))
+            curvature = epochs.summed_curvature(occupied is None and affords_matrix(problem, rows))
+            state = Stream(widened(epochs.rows.shift), coef, coef, widened(curvature.T).T)
+        else:
+            state = (epochs.walk if validation is None else self._new_walk(trained.coef)).copy(widened)
         # Only a textbook squared loss can blow up. Its predictions are as large as the targets that it has seen.
         largest_square = 0.0
         if problem.loss == Loss.SQUARED and not self._is_auto:
@@ -163,7 +170,7 @@ class DescentModel(LinearModel):
         if validation is not None:
             fitted["validation_loss_curve_"] = trained.validation_curve
         fitted |= {"loss_curve_": trained.loss_curve, "n_iter_": len(trained.loss_curve)}
-        self._record_descent(trained.coef, rows.schema, progress, fitted)
+        self._record_descent(widened(trained.coef), rows.schema, progress, fitted)
 
     def _record_descent(self, coef: Array, schema: Schema | None, progress: Progress, fitted: dict[str, Any]) -> None:
         slopes, intercept = split_coef(coef, self.fit_intercept)

@@ -179,9 +179,9 @@ class AutoEpochs:
         best_reach = np.vdot(end.coef - start.coef, change) / resistance if resistance > 0 else math.inf
         self.factor = min(max(best_reach / reach, self.factor / 2), 4 * self.factor)
 
-    def summed_curvature(self) -> Array:
+    def summed_curvature(self, as_matrix: bool) -> Array:
         """In the form of `Problem.curvature`."""
-        if affords_matrix(self.true_problem, self.rows):
+        if as_matrix:
             return self.weight * self.hessian
         diagonal = self.hessian.diagonal(0, 1, 2).mean(axis=0) if self.as_matrix else self.hessian
         return self.weight * np.array([diagonal * (np.arange(len(diagonal)) == 0), diagonal])

@@ -1,6 +1,7 @@
 """Taking steps through rows: in the kernel, or with the threaded pass when batches are large."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -73,9 +74,9 @@ class Walk:
     summed: Array | None = None
     n_summed: int = 0
 
-    def copy(self) -> "Walk":
-        summed = None if self.summed is None else self.summed.copy()
-        return Walk(self.coef.copy(), self.n_steps, self.average_from, summed, self.n_summed)
+    def copy(self, copied: Callable[[Array], Array] = np.copy) -> "Walk":
+        summed = None if self.summed is None else copied(self.summed)
+        return Walk(copied(self.coef), self.n_steps, self.average_from, summed, self.n_summed)
 
     def model(self) -> Array:
         return self.coef.copy() if self.summed is None else self.summed / self.n_summed

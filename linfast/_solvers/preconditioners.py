@@ -110,7 +110,8 @@ class Balanced:
 
     def solve(self, gradient: Array) -> Array:
         step = self.inner.solve(gradient)
-        return step - step.sum(axis=1, keepdims=True) / step.shape[1]
+        step -= step @ np.full((step.shape[1], 1), 1 / step.shape[1])  # far faster than a mean along short rows
+        return step
 
 
 class ClassBlocks(NamedTuple):

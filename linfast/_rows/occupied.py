@@ -1,0 +1,66 @@
+"""Sparse rows without their empty columns, which hashing leaves many of, and whose coefficients are zero."""
+
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+import scipy.sparse as sp
+
+from linfast._kernels import kernels
+from linfast._penalty import Penalty
+from linfast._rows.array import ArrayRows
+from linfast._rows.base import Rows
+from linfast._typing import Array
+
+LEAST_WIDTH = 12_001  # too many for least squares to keep its sums, which would have to cover every column
+MOST_VALUES_PER_COLUMN = 30  # beyond this the passes outweigh the work on coefficients
+MOST_OCCUPIED = 0.8
+
+
+class Occupied(NamedTuple):
+    rows: "OccupiedRows"
+    places: Array  # of its coefficients among all
+    width: int  # of all
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Occupied | None":
+        """None unless it is worth leaving the other columns out."""
+        if rows.width < LEAST_WIDTH or type(rows) is not ArrayRows or rows.X is not rows.sparse:
+            return None
+        X, n_values = rows.sparse, int(rows.sparse.indptr[-1])
+        if not 0 < n_values < MOST_VALUES_PER_COLUMN * rows.width:
+            return None
+        indices, columns = kernels.renumber_columns(X.indices[:n_values], X.shape[1])
+        if len(columns) > MOST_OCCUPIED * rows.width:
+            return None
+        values = X.data[:n_values]
+        values.flags.writeable = False  # sorting the new indices in place would scramble the caller's matrix
+        places = np.r_[np.arange(int(rows.intercept)), columns + rows.intercept]
+        narrow = OccupiedRows.__new__(OccupiedRows)
+        vars(narrow).update(vars(rows), whole=rows, places=places, width=len(places), shift=rows.shift[places])
+        matrix = sp.csr_array((values, indices, X.indptr), (X.shape[0], len(columns)))
+        return cls(narrow.replace(X=matrix), places, rows.width)
+
+    def narrowed(self, penalty: Penalty) -> Penalty:
+        """One that is diagonal."""
+        return Penalty(penalty.strength, penalty.shape[self.places])
+
+    def widened(self, coef: Array) -> Array:
+        wide = np.zeros((self.width, *coef.shape[1:]))
+        wide[self.places] = coef
+        return wide
+
+
+class OccupiedRows(ArrayRows):
+    """Its errors name the columns as the user knows them."""
+
+    whole: ArrayRows
+    places: Array
+
+    def label(self, column: int) -> str:
+        return self.whole.label(int(self.places[column]))
+
+    def refuse_non_finite(self) -> None:
+        self.whole.refuse_non_finite()
+
+    def refuse_overflow(self) -> NoReturn:
+        self.whole.refuse_overflow()

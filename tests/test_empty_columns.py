@@ -1,0 +1,102 @@
+"""Sparse matrices whose columns are mostly empty, as hashing leaves them."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+
+import linfast
+from linfast import LinearRegression, LogisticRegression, Ridge, SGDClassifier, SGDRegressor, reference
+from linfast._kernels import kernels
+from tests.helpers import LAYOUTS, assert_fit, labels_for, table, targets_for
+
+WIDTH = 30_000
+
+
+def spread_out(X, layout="csr"):
+    """The same columns, far apart among empty ones; and their places."""
+    X, places = LAYOUTS[layout](X), 7 + np.arange(X.shape[1]) * (WIDTH // X.shape[1])
+    return type(X)((X.data, places[X.indices].astype(X.indices.dtype), X.indptr), (X.shape[0], WIDTH)), places
+
+
+def assert_spread(model, places, expected, rtol):
+    assert not np.delete(model.coef_, places, axis=-1).any()
+    model.coef_ = model.coef_[..., places]
+    assert_fit(model, expected, rtol)
+
+
+@pytest.mark.parametrize("layout", ["csr", "csr32", "csr64"])
+@pytest.mark.parametrize("shape", [(200, 12), (30, 90)])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_least_squares(rng, layout, shape, fit_intercept):
+    X = table(rng, *shape, density=0.3)
+    (wide, places), y, weights = spread_out(X, layout), targets_for(rng, X, 2), rng.uniform(1, 2, len(X))
+    gamma, before = rng.uniform(1, 3, WIDTH), wide.copy()
+    model = Ridge(2, fit_intercept=fit_intercept, tikhonov=gamma).fit(wide, y, weights)
+    assert_spread(model, places, reference.ridge(X, y, 2, weights, fit_intercept, np.diag(gamma[places])), 1e-9)
+    model = LinearRegression(fit_intercept=fit_intercept).fit(wide, y)
+    assert model.rank_ == min(len(X) - fit_intercept, X.shape[1])
+    assert_spread(model, places, reference.ridge(X, y, 0, None, fit_intercept), 1e-9)
+    assert_array_equal(wide.toarray(), before.toarray())
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_logistic_regression_from_a_warm_start_on_other_columns(rng, n_classes):
+    X = table(rng, 300, 12, density=0.3)
+    (wide, places), y = spread_out(X), labels_for(rng, X, n_classes)
+    model = LogisticRegression(tol=1e-8, warm_start=True).fit(spread_out(X[:, :7])[0], y).fit(wide, y)
+    assert_spread(model, places, reference.newton(X, y), 1e-6)
+
+
+@pytest.mark.parametrize("settings", [{}, {"average": True}, {"early_stopping": True}, {"batch_size": 16}])
+def test_descent_goes_on_to_new_columns(rng, monkeypatch, settings):
+    X = table(rng, 300, 12, density=0.3)
+    first, later, y = spread_out(X)[0], spread_out(X[:, :7])[0], labels_for(rng, X, 3)
+    model = SGDClassifier(learning_rate="constant", eta0=0.1, max_iter=3, tol=None, random_state=0, **settings)
+
+    def trained():
+        return clone(model).fit(first, y).set_params(early_stopping=False).partial_fit(later, y)
+
+    found = trained()
+    monkeypatch.setattr("linfast._rows.occupied.LEAST_WIDTH", np.inf)
+    assert_fit(found, trained())
+
+
+def test_automatic_descent_can_be_saved_and_continued(rng, tmp_path):
+    X = table(rng, 3000, 12, density=0.3)
+    (wide, places), y = spread_out(X), targets_for(rng, X)
+    linfast.save(SGDRegressor(random_state=0).fit(wide, y), tmp_path / "model")
+    model = linfast.load(tmp_path / "model").partial_fit(wide[:500], y[:500])
+    assert_spread(model, places, reference.ridge(X, y, 1e-4 * len(X)), 0.05)
+
+
+@pytest.mark.parametrize("model", [Ridge(), LogisticRegression(), SGDRegressor(), SGDRegressor(eta0=0.01)])
+def test_errors_name_the_users_column(rng, model):
+    X = table(rng, 50, 12, density=0.3)
+    X[40, 5] = np.nan
+    wide, places = spread_out(X)
+    with pytest.raises(ValueError, match=f"column {places[5]}"):
+        model.fit(wide, np.arange(50) % 2)
+
+
+def test_a_separating_column_is_named(rng):
+    X = table(rng, 300, 12, density=0.3)
+    y = labels_for(rng, X)
+    X[:, 5] = y * (np.arange(300) < 40)
+    wide, places = spread_out(X)
+    with pytest.warns(linfast.SeparationWarning, match=f"column {places[5]}"):
+        LogisticRegression(C=np.inf).fit(wide, y)
+
+
+def test_cross_validation(rng):
+    X = table(rng, 120, 12, density=0.3)
+    wide, y = spread_out(X)[0], labels_for(rng, X)
+    model = linfast.LogisticRegressionCV(Cs=[1e-4, 0.1, 10], scoring="neg_log_loss", tol=1e-7)
+    assert_allclose(clone(model).fit(wide, y).cv_scores_, model.fit(sp.csr_array(X), y).cv_scores_, rtol=1e-5)
+
+
+@pytest.mark.parametrize("index", [-1, 9])
+def test_renumbering_checks_the_indices(index):
+    with pytest.raises(ValueError, match="out of range"):
+        kernels.renumber_columns(np.array([3, index], np.int32), 9)
