@@ -91,11 +91,11 @@ def untuned(name: str, data: Callable[[], Data], is_classifier: bool) -> Race:
     )
 
 
-def row_by_row(name: str, data: Callable[[], Data], n_rows: int) -> Race:
+def streaming(name: str, data: Callable[[], Data], n_calls: int, size: int = 1, target: float = 2) -> Race:
     def stream(model: Callable[[], Any], X: np.ndarray, y: np.ndarray) -> Any:
-        fitted = model().partial_fit(X[:1], y[:1], classes=[0, 1])
-        for i in range(1, n_rows):
-            fitted.partial_fit(X[i : i + 1], y[i : i + 1])
+        fitted = model().partial_fit(X[:size], y[:size], classes=[0, 1])
+        for i in range(size, n_calls * size, size):
+            fitted.partial_fit(X[i : i + size], y[i : i + size])
         return fitted
 
     ours = Entry("", partial(stream, linfast.SGDClassifier))
@@ -104,4 +104,4 @@ def row_by_row(name: str, data: Callable[[], Data], n_rows: int) -> Race:
         partial(stream, partial(linear_model.SGDClassifier, "log_loss", learning_rate="constant", eta0=0.01)),
     )
     entries = {"linfast": lambda data: [[ours]], "sklearn": lambda data: [[theirs]]}
-    return Race(name, data, entries, objective, theirs.run, 10, allowed_gap=0.02, calls=n_rows)
+    return Race(name, data, entries, objective, theirs.run, target, allowed_gap=0.02, calls=n_calls)

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from benchmarks.descent import fixed_epochs, mini_batches, row_by_row, untuned
+from benchmarks.descent import fixed_epochs, mini_batches, streaming, untuned
 from benchmarks.extras import activation, polynomial, summary
 from benchmarks.fits import least_squares, logistic
 from benchmarks.pipelines import categorical_flights, prediction
@@ -30,7 +30,7 @@ HEADLINE = [
     untuned("SGD untuned, squared error, flights", flights, is_classifier=False),
     untuned("SGD untuned, log loss, flights", partial(flights, classify=True), is_classifier=True),
     untuned("SGD untuned, log loss, telecom churn", telecom_churn, is_classifier=True),
-    row_by_row("SGD partial_fit, one row of 20", partial(synthetic, 2000, 20, 2), 2000),
+    streaming("SGD partial_fit, one row of 20", partial(synthetic, 2000, 20, 2), 2000, target=10),
     ridge_cv("RidgeCV, 100k x 100, 20 alphas, 5 folds", partial(synthetic, 100_000, 100), 5, target=100),
     ridge_cv("RidgeCV, 100k x 100, 20 alphas, leave-one-out", partial(synthetic, 100_000, 100), None, target=10),
     logistic_cv("LogisticRegressionCV, 50k x 50, 10 Cs, 5 folds", partial(synthetic, 50_000, 50, 2), target=10),

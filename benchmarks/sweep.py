@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from sklearn import datasets, linear_model
 
 import linfast
-from benchmarks.descent import fixed_epochs
+from benchmarks.descent import fixed_epochs, streaming
 from benchmarks.extras import activation, polynomial, summary
 from benchmarks.fits import least_squares, logistic, only
 from benchmarks.pipelines import prediction
@@ -171,6 +171,13 @@ def races() -> list[Race]:
         logistic("logistic, hashed words", partial(hashed, 2)),
         logistic("softmax, hashed words, 4 classes", partial(hashed, 4)),
         fixed_epochs("SGD, hashed words", partial(hashed, 2), 0.1),
+        streaming("SGD partial_fit, 1,000 rows of hashed words", partial(hashed, 2), 10, 1000),
+        streaming("SGD partial_fit, 1,000 rows of 61", partial(dense, 50_000, 61, 2), 50, 1000),
+        prediction("predict, one row of hashed words", partial(hashed, 2), "LogisticRegression", "predict", 200),
+        prediction("predict, hashed words, 4 classes", partial(hashed, 4), "LogisticRegression", "predict"),
+        prediction(
+            "predict, 3,001 x 499, 100 classes", partial(dense, 3001, 499, 100), "LogisticRegression", "predict"
+        ),
         least_squares("OLS, heavy tails", partial(heavy_tails, 0)),
         least_squares("OLS, one-hot", partial(one_hot, 0)),
         least_squares("ridge, one-hot", partial(one_hot, 0), 1.0),

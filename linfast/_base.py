@@ -18,6 +18,7 @@ from linfast._frames.columns import as_frame, read_columns
 from linfast._frames.schema import Schema
 from linfast._kernels import Answer, Link, kernels
 from linfast._rows import ArrayRows
+from linfast._rows.occupied import Occupied
 from linfast._selection import scores
 from linfast._solvers.report import Convergence
 from linfast._sources import as_source
@@ -118,10 +119,7 @@ class LinearModel(BaseEstimator):
 
     def _stacked_coef(self) -> Array:
         """The intercepts above the slopes, a column for each output."""
-        slopes = np.atleast_2d(self.coef_)
-        coef = np.empty((1 + slopes.shape[1], len(slopes)))
-        coef[0], coef[1:] = self.intercept_, slopes.T
-        return coef
+        return _stacked(self.intercept_, np.atleast_2d(self.coef_))
 
     def _prediction_rows(self, X: Any) -> ArrayRows:
         rows = ArrayRows(self._read_like_fit(X), intercept=True, centre=False, schema=self._schema, n_jobs=self.n_jobs)
@@ -132,7 +130,11 @@ class LinearModel(BaseEstimator):
         return rows
 
     def _margins(self, X: Any, link: Link = Link.IDENTITY) -> Array:
-        return self._prediction_rows(X).predict(self._stacked_coef(), link)
+        rows, slopes = self._prediction_rows(X), np.atleast_2d(self.coef_)
+        # A few documents should not pay for laying out the coefficients of a whole vocabulary.
+        if occupied := Occupied.of(rows, most_values_per_column=(len(slopes) - 0.6) / 4):
+            return occupied.rows.predict(_stacked(self.intercept_, slopes.take(occupied.places[1:] - 1, axis=1)), link)
+        return rows.predict(self._stacked_coef(), link)
 
     def _answer(self, method: str, X: Any, answer: int | None = None) -> Any:
         """The result of a method on rows in memory, for any form of X."""
@@ -144,6 +146,8 @@ class LinearModel(BaseEstimator):
             found = kernels.answer_row(self.__dict__, row, answer, type(X) is dict)
             if found is not None:
                 return found
+        if answer is not None and sp.issparse(X) and (found := self._answer_sparse_row(X, answer)) is not None:
+            return found
         source = None if type(X) is np.ndarray else as_source(X)
         if source is None:
             return getattr(self, method)(X)
@@ -153,6 +157,21 @@ class LinearModel(BaseEstimator):
         example |= {category.name: category.levels[0] for category in (self._schema.categories if self._schema else ())}
         names = list(self._schema.names) if self._schema else None
         return source.map(partial(getattr(type(model), method), model), names, getattr(model, method)(example))
+
+    def _answer_sparse_row(self, X: Matrix, answer: int) -> Array | None:
+        """As a dense row of its stored values, for a model of just their coefficients."""
+        if X.shape != (1, np.shape(self.coef_)[-1]):
+            return None
+        X = as_features(X)
+        stored = slice(X.indptr[1])
+        model = self.__dict__ | {"coef_": np.take(self.coef_, X.indices[stored], axis=-1)}
+        return kernels.answer_row(model, X.data[None, stored], answer, False)
+
+
+def _stacked(intercept: Any, slopes: Array) -> Array:
+    coef = np.empty((1 + slopes.shape[1], len(slopes)))
+    coef[0], coef[1:] = intercept, slopes.T
+    return coef
 
 
 def split_coef(coef: Array, intercept: bool) -> tuple[Array, Array]:

@@ -50,7 +50,7 @@ def _as_csr(X: Any) -> Matrix:
 
 
 def _check_compressed(X: Any) -> None:
-    shape = np.array(X.shape) // getattr(X, "blocksize", 1)
+    shape = np.array(X.shape) // X.blocksize if X.format == "bsr" else X.shape
     n_outer, n_inner = shape[::-1] if X.format == "csc" else shape
     starts = X.indptr
     if not (

@@ -134,7 +134,8 @@ def descend(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, Py_ssiz
     cdef Py_ssize_t[10] sizes = [vectors, vectors, job.pitch, job.pitch, 2 * vectors, run.team.size * own_size,
                                  run.team.size * pieces(sizeof(Slice), sizeof(double)),
                                  depth * (batch_size + LANES) if n_sparse else 0,
-                                 2 * n_sparse * step if depth > 1 else 0, job.n_matrices * width * job.pitch]
+                                 (1 + job.averaging) * n_sparse * step if depth > 1 else 0,
+                                 job.n_matrices * width * job.pitch]
     cdef Py_ssize_t[10] at
     for i in range(10):
         at[i] = reserve(&used, sizes[i])

@@ -88,6 +88,9 @@ cdef inline void scatter_sparse(Descent* job, Span span, double* slopes, Py_ssiz
         # The sum's two parts cancel more as the shrinkage falls.
         if not (1e-3 if job.averaging else 1e-100) < fabs(job.shrinkage) < 1e100:
             settle(job)
+    if pitch == 1 and job.loss == HINGE and all_zero(slopes, 0, job.n_outputs):
+        job.shrinkage_sum += job.averaging * job.shrinkage
+        return
     rescale(slopes, job.n_outputs, span.count, pitch, factor / job.shrinkage)
     apply_sparse(SCATTER, &sparse, span, job.table, slopes, pitch)
     if job.averaging:

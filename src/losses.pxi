@@ -40,7 +40,7 @@ cdef inline LossTerms pointwise_loss(Loss loss, vec margin, vec target, double e
         else:
             likelier = where(less(against, splat(0)), splat(0), splat(1))
             terms.value = likelier * against
-        terms.slope = sign * likelier
+        terms.slope = sign * likelier + 0.0 * margin  # a row with no slope is skipped, which must not hide infinity
         terms.curvature = splat(0.25 * epsilon) / (0.25 * epsilon * epsilon + against * against + 1e-300)
     else:
         # Seen from the wrong class, a confident right answer keeps its tiny loss and slope.

@@ -116,13 +116,15 @@ def sweep(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, cnp.ndarr
         job.first_curvature, job.n_curvatures = only_output, 1
     cdef bint by_slabs = (ON_X86 and single and wants_gram and job.n_curvatures == 1
                           and rows.n_lines >= INTEGERS_FROM and not rows.sparse.n_columns)
+    job.flat = all_zero(job.coef.dense, rows.intercept * depth, width * depth)
     cdef Py_ssize_t least_height = 32 if depth == 1 or rows.n_lines > 1500 else 64
     if depth == 1 and (curvature == NO_CURVATURE or (curvature == DIAGONAL and has_long_rows(&rows.dense))):
         least_height = 0
     elif wants_gram and not by_slabs:
         least_height = (128 if rows.n_lines < 64 else 256) * (2 if single else 1)
+    elif job.flat and depth >= 24:  # only `cross` has work, and it pays for each sum's total
+        least_height = 256
     job.tiling = plan_tiling(block, start, stop, least_height, &used)
-    job.flat = all_zero(job.coef.dense, rows.intercept * depth, width * depth)
     if job.flat and value_only and curvature == NO_CURVATURE:
         job.tiling.rows.dense.n_columns = 0  # nothing needs them
     job.loss, job.n_outputs, job.curvature, job.single = loss, n_outputs, curvature, single

@@ -4,6 +4,9 @@ ctypedef fused index:
     int32_t
     int64_t
 
+cdef enum:
+    VECTORS_AT_ONCE = 3  # of a table's row, whose sums then overlap
+
 cdef struct Sparse:
     const void* values  # NULL when absent
     const void* columns
@@ -96,15 +99,42 @@ cdef inline void sparse_add(const real* values, const index* columns, Py_ssize_t
         target[columns[i]] += factor * values[i]
 
 
+cdef inline void apply_to_vectors(Operation operation, const real* values, const index* columns, Py_ssize_t count,
+                                  Table table, int n_vectors, double* cell, Py_ssize_t pitch) noexcept nogil:
+    """The first vectors of each of the table's rows."""
+    cdef double lanes[VECTORS_AT_ONCE * MAX_LANES]
+    cdef vec carried[VECTORS_AT_ONCE]
+    cdef double value
+    cdef double* entries
+    cdef Py_ssize_t i, k, n_lanes = min(<Py_ssize_t>n_vectors * LANES, table.depth)
+    for k in range(0 if operation == GATHER else n_vectors * LANES):
+        lanes[k] = cell[k * pitch] if k < n_lanes else 0
+    for k in range(n_vectors):
+        carried[k] = splat(0) if operation == GATHER else load(&lanes[k * LANES])
+    for i in range(count):
+        value, entries = values[i], table.values + columns[i] * table.step
+        if operation == SCATTER_SQUARES:
+            value *= value
+        elif operation == SCATTER and table.scales:
+            value *= table.scales[columns[i]]
+        for k in range(n_vectors):
+            if operation == GATHER:
+                carried[k] += value * load(entries + k * LANES)
+            else:
+                add_to(entries + k * LANES, value * carried[k])
+    if operation == GATHER:
+        for k in range(n_vectors):
+            store(&lanes[k * LANES], carried[k])
+        for k in range(n_lanes):
+            cell[k * pitch] += lanes[k]
+
+
 cdef inline void apply_to_row(Operation operation, const real* values, const index* columns,
                               Py_ssize_t count, Table table, double* cell, Py_ssize_t pitch,
                               Py_ssize_t ahead) noexcept nogil:
     """`cell` is this row's place in the first line, and `ahead` how many stored values on to prefetch."""
-    cdef double lanes[MAX_LANES]
     cdef double value
-    cdef double* entries
-    cdef vec carried
-    cdef Py_ssize_t i, k, group, n_lanes
+    cdef Py_ssize_t i
     if table.depth == 1:
         if operation == GATHER:
             cell[0] += sparse_dot(values, columns, count, table.values, ahead)
@@ -123,27 +153,16 @@ cdef inline void apply_to_row(Operation operation, const real* values, const ind
             for i in range(count):
                 table.values[columns[i]] += cell[0] * values[i] * values[i]
         return
-    for group in range(table.step // LANES):
-        entries, n_lanes = table.values + group * LANES, min(<Py_ssize_t>LANES, table.depth - group * LANES)
-        if operation == GATHER:
-            carried = splat(0)
-            for i in range(count):
-                carried = carried + splat(values[i]) * load(entries + columns[i] * table.step)
-            store(&lanes[0], carried)
-            for k in range(n_lanes):
-                cell[k * pitch] += lanes[k]
+    while table.depth > 0:
+        if table.depth <= LANES:
+            apply_to_vectors(operation, values, columns, count, table, 1, cell, pitch)
+        elif table.depth <= 2 * LANES:
+            apply_to_vectors(operation, values, columns, count, table, 2, cell, pitch)
         else:
-            for k in range(LANES):
-                lanes[k] = cell[k * pitch] if k < n_lanes else 0
-            carried = load(&lanes[0])
-            for i in range(count):
-                value = values[i]
-                if operation == SCATTER_SQUARES:
-                    value *= value
-                elif table.scales:
-                    value *= table.scales[columns[i]]
-                add_to(entries + columns[i] * table.step, carried * value)
-        cell += LANES * pitch
+            apply_to_vectors(operation, values, columns, count, table, VECTORS_AT_ONCE, cell, pitch)
+        table.values += VECTORS_AT_ONCE * LANES
+        table.depth -= VECTORS_AT_ONCE * LANES
+        cell += VECTORS_AT_ONCE * LANES * pitch
 
 
 cdef inline void apply_to_rows(Operation operation, const real* values, const index* columns,

@@ -96,6 +96,37 @@ def test_cross_validation(rng):
     assert_allclose(clone(model).fit(wide, y).cv_scores_, model.fit(sp.csr_array(X), y).cv_scores_, rtol=1e-5)
 
 
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_predictions_for_a_few_rows(rng, n_classes):
+    X = table(rng, 40, 12, density=0.3)
+    wide, places = spread_out(X)
+    model = LogisticRegression().fit(wide, np.arange(40) % n_classes)
+    model.coef_ = rng.normal(size=model.coef_.shape)
+    assert_allclose(model.decision_function(wide), (X @ model.coef_[:, places].T + model.intercept_).squeeze())
+    wide.data[-1] = np.inf
+    with pytest.raises(ValueError, match=f"column {wide.indices[-1]}"):
+        model.predict(wide)
+
+
+def test_a_stream_of_automatic_steps(rng):
+    X = table(rng, 3000, 12, density=0.3)
+    (wide, places), y, model = spread_out(X), targets_for(rng, X), SGDRegressor(random_state=0)
+    for start in range(0, len(X), 100):
+        model.partial_fit(wide[start : start + 100], y[start : start + 100])
+    assert_spread(model, places, reference.ridge(X, y, 1e-4 * len(X)), 0.1)
+
+
+@pytest.mark.parametrize("settings", [{}, {"eta0": 0.1}])
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+def test_a_hinge_skips_no_row_that_is_not_finite(rng, settings, value):
+    X = table(rng, 200, 12)
+    y = X[:, 5] > 0.5
+    model = SGDClassifier(loss="hinge", **settings).partial_fit(spread_out(X)[0], y, [False, True])
+    X[100, 5] = value
+    with pytest.raises(ValueError, match="row 100"):
+        model.partial_fit(spread_out(X)[0], y)
+
+
 @pytest.mark.parametrize("index", [-1, 9])
 def test_renumbering_checks_the_indices(index):
     with pytest.raises(ValueError, match="out of range"):

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 from linfast import LinearRegression, LogisticRegression, PolynomialRegression, Ridge, SGDRegressor
@@ -27,15 +28,19 @@ def test_one_row_is_answered_as_many_are(rng, n_columns):
     for model in models:
         for row in (X[:1], X[:1].astype("f4"), X[:1].tolist(), {f"x{j}": value for j, value in enumerate(X[0])}):
             assert_same_answers(model, row, X)
+        for form in (sp.csr_matrix, sp.csc_array, sp.coo_array):
+            assert_same_answers(model, form(X[:1]), X)
+            assert_same_answers(model, form(0 * X[:1]), 0 * X)
 
 
 def test_one_row_is_still_checked(rng):
     X = table(rng, 30, 3)
     model = Ridge().fit(X, X[:, 0])
-    with pytest.raises(ValueError, match="infinity at row 0, column 2"):
-        model.predict(np.array([[1, 2, np.inf]]))
-    with pytest.raises(ValueError, match="X has 2 features"):
-        model.predict(np.ones((1, 2)))
+    for form in (np.array, sp.csr_array):
+        with pytest.raises(ValueError, match="infinity at row 0, column 2"):
+            model.predict(form([[0, 2, np.inf]]))
+        with pytest.raises(ValueError, match="X has 2 features"):
+            model.predict(form(np.ones((1, 2))))
     model.coef_, model.intercept_ = np.array([1.0, 2, 3]), 4.0
     assert model.predict(np.ones((1, 3))) == [10]
 

@@ -39,6 +39,13 @@ def test_a_fit_by_a_rough_factor_can_be_continued(rng):
     assert_fit(Ridge().fit(X[:600], y[:600]).partial_fit(X[600:], y[600:]), reference.ridge(X, y, 1), rtol=1e-11)
 
 
+@pytest.mark.parametrize("design", DESIGNS)
+def test_many_targets_of_wide_rows_match_one_at_a_time(rng, design):
+    X, y = design(rng, rng.normal(size=(60, 300))), rng.normal(size=(60, 30))
+    together, alone = Ridge().fit(X, y), Ridge().fit(X, y[:, -1])
+    assert_fit(alone, (together.coef_[-1], together.intercept_[-1]), rtol=1e-10)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_faint_directions_are_not_taken_for_none(seed):
     rng = np.random.default_rng(seed)

@@ -65,7 +65,7 @@ class Stream:
         """Move the shift to the mean of all rows so far, since the first batch may have been just one of them."""
         assert self.curvature is not None
         firsts = self.curvature[:, 0] if self.curvature.ndim == 3 else self.curvature[:1]
-        if not (rows.intercept and firsts[:, 0].sum() > 0):
+        if not (rows.intercept and rows.n_dense > 1 and firsts[:, 0].sum() > 0):
             return rows
         change = firsts.sum(axis=0) / firsts[:, 0].sum()
         change[0], change[rows.n_dense :] = 0, 0
@@ -80,7 +80,10 @@ class Stream:
         return rows.with_shift(self.shift)
 
     def _blended(self, iterate: Array, share_of_rows: float) -> Array:
-        return iterate + (1 - share_of_rows) ** 3 * (self.model - iterate)
+        blend = self.model - iterate
+        blend *= (1 - share_of_rows) ** 3
+        blend += iterate
+        return blend
 
     def after_row(self, problem: Problem, block: kernels.Block, n_seen: int, mean_weight: float) -> "Stream | None":
         """`advanced` for one row, straight on the kernels; or None if the preconditioner needs more than that."""

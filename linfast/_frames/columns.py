@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
+import scipy.sparse as sp
 from narwhals.dependencies import is_into_dataframe, is_into_series
 
 from linfast._typing import Array
@@ -39,9 +40,10 @@ def as_frame(X: Any) -> nw.DataFrame | None:
         X = pyarrow.Table.from_batches([X])
     if isinstance(X, nw.DataFrame):
         return X
-    if not is_into_dataframe(X):
+    if sp.issparse(X) or not is_into_dataframe(X):
         return None
-    names = list(getattr(X, "column_names", None) or X.columns)
+    names = getattr(X, "column_names", None) or X.columns
+    names = names if isinstance(names, list) else names.tolist()
     if repeated := [name for name, count in Counter(map(str, names)).items() if count > 1]:
         raise ValueError(f"X has more than one column named {repeated[0]!r}.")
     if not all(isinstance(name, str) for name in names):
@@ -104,17 +106,20 @@ def numbers(series: nw.Series) -> Array:
     return np.require(values, values.dtype if values.dtype == np.float32 else np.float64, ["C", "A"])
 
 
-def _is_best_whole(frame: nw.DataFrame, dtypes: list) -> bool:
-    if not (dtypes[0].is_float() and all(dtype == dtypes[0] for dtype in dtypes)):
-        return False
+def _whole(frame: nw.DataFrame) -> Array | None:
+    """The frame as one array, if it has only plain numbers, and is small or is stored so."""
+    native, is_small = frame.to_native(), frame.shape[0] * frame.shape[1] < SMALL_FRAME
     if not frame.implementation.is_pandas_like():
-        return frame.shape[0] * frame.shape[1] < SMALL_FRAME
-    native = frame.to_native()
-    if not all(isinstance(dtype, np.dtype) for dtype in set(native.dtypes)):
-        return False
+        return frame.to_numpy() if is_small and set(frame.schema.dtypes()) in ({nw.Float64}, {nw.Float32}) else None
+    dtypes = set(native.dtypes.tolist())
+    if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+        return None
+    is_alike = len(dtypes) == 1 and dtypes <= set(FLOATS)
+    if is_small:
+        return native.to_numpy(None if is_alike else np.float64)
     # A frame that wraps one array gives it back whole, without a copy.
     ends = [native.iloc[:, j].to_numpy() for j in (0, -1)]
-    return native.size < SMALL_FRAME or (ends[0].base is not None and ends[0].base is ends[1].base)
+    return native.to_numpy() if is_alike and ends[0].base is not None and ends[0].base is ends[1].base else None
 
 
 def read_columns(frame: nw.DataFrame, names: tuple[str, ...]) -> Columns:
@@ -122,11 +127,10 @@ def read_columns(frame: nw.DataFrame, names: tuple[str, ...]) -> Columns:
     if not (len(frame) and names):
         raise ValueError(f"X is empty: it has {len(frame)} rows and {len(names)} columns to fit on.")
     frame = frame if tuple(frame.columns) == names else frame.select(names)
-    dtypes = frame.schema.dtypes()
-    if _is_best_whole(frame, dtypes):
-        return Columns(names, frame.to_numpy(), {}, len(frame))
+    if (whole := _whole(frame)) is not None:
+        return Columns(names, whole, {}, len(frame))
     found, coded_columns, native = [], {}, frame.to_native()
-    for name, dtype in zip(names, dtypes, strict=True):
+    for name, dtype in zip(names, frame.schema.dtypes(), strict=True):
         # Wrapping a column costs more than a small batch's fit, and all three libraries can do this alike.
         if dtype.is_float() and (values := native[name].to_numpy()).dtype in FLOATS:
             found.append(np.require(values, None, ["C", "A"]))

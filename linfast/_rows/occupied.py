@@ -5,6 +5,7 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 import scipy.sparse as sp
 
+from linfast._frames.table import csr_of
 from linfast._kernels import kernels
 from linfast._penalty import Penalty
 from linfast._rows.array import ArrayRows
@@ -22,23 +23,22 @@ class Occupied(NamedTuple):
     width: int  # of all
 
     @classmethod
-    def of(cls, rows: Rows) -> "Occupied | None":
+    def of(cls, rows: Rows, most_values_per_column: float = MOST_VALUES_PER_COLUMN) -> "Occupied | None":
         """None unless it is worth leaving the other columns out."""
-        if rows.width < LEAST_WIDTH or type(rows) is not ArrayRows or rows.X is not rows.sparse:
+        if rows.width < LEAST_WIDTH or type(rows) is not ArrayRows or not sp.issparse(rows.X):
             return None
         X, n_values = rows.sparse, int(rows.sparse.indptr[-1])
-        if not 0 < n_values < MOST_VALUES_PER_COLUMN * rows.width:
+        if not 0 < n_values < most_values_per_column * rows.width:
             return None
         indices, columns = kernels.renumber_columns(X.indices[:n_values], X.shape[1])
         if len(columns) > MOST_OCCUPIED * rows.width:
             return None
         values = X.data[:n_values]
         values.flags.writeable = False  # sorting the new indices in place would scramble the caller's matrix
-        places = np.r_[np.arange(int(rows.intercept)), columns + rows.intercept]
+        places = np.concatenate([np.zeros(int(rows.intercept), np.intp), columns + rows.intercept])
         narrow = OccupiedRows.__new__(OccupiedRows)
         vars(narrow).update(vars(rows), whole=rows, places=places, width=len(places), shift=rows.shift[places])
-        matrix = sp.csr_array((values, indices, X.indptr), (X.shape[0], len(columns)))
-        return cls(narrow.replace(X=matrix), places, rows.width)
+        return cls(narrow.replace(X=csr_of(values, indices, X.indptr, len(columns))), places, rows.width)
 
     def narrowed(self, penalty: Penalty) -> Penalty:
         """One that is diagonal."""

@@ -39,8 +39,12 @@ class Wide(NamedTuple):
         start = int(rows.intercept)
         unweighted = row_products(rows, unit, single=False)
         products = unweighted if rows.weights is None else roots * unweighted * roots.T
+        pull = products @ mirror
+        pull -= mirror * (mirror.T @ pull) / 2
+        inner = np.c_[mirror, pull][start:] @ np.c_[pull, mirror][start:].T  # what reflecting both sides takes away
+        np.subtract(products[start:, start:], inner, out=inner)
         with blas_for_factorising(2 * rows.n_rows, rows.n_jobs):
-            values, vectors = interruptibly(np.linalg.eigh, reflected(reflected(products).T)[start:, start:])
+            values, vectors = interruptibly(np.linalg.eigh, inner)
             if len(values) and not values[0] * MOST_SPREAD > products.diagonal().max():
                 reduced = reflected(roots * row_space(rows, unit).reduced)[start:]
                 vectors, singular, _ = svd(reduced, lapack_driver="gesvd")  # keeps graded columns' small values

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from linfast._kernels import Curvature, Loss, kernels
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows
 from linfast._solvers.coarse import CoarseGram, build_cycles, iteration_cycles, mean_squared_cosine
-from linfast._solvers.direct import MOST_REFINEMENTS, UNREFINED_ERROR
+from linfast._solvers.direct import MILD_INFLATION, MOST_REFINEMENTS, UNREFINED_ERROR
 from linfast._solvers.factor import Factor
 from linfast._solvers.rough import rough_factor
 from linfast._solvers.triangles import inverse_root
@@ -19,11 +20,14 @@ from linfast._typing import Array
 from linfast._validation import refuse_non_finite
 
 MOST_INFLATION = 1e9  # from which refinement converges quickly
-ROUGH_FROM = 200  # rows
+ROUGH_FROM, ROWS_PER_TARGET = 200, 30  # rows from which a rough factor repays its further rounds
 COARSE_BITS, COARSE_ACCURACY, COARSE_ROUNDS = 16, 2e-5, 3
 
-# From the residuals to nearly the change of the multipliers and of the intercept; or to None, to give up.
-Correction = Callable[[Array], tuple[Array, Array] | None]
+
+class Corrector(NamedTuple):
+    # From the residuals to nearly the change of the multipliers and of the intercept; or to None, to give up.
+    correct: Callable[[Array], tuple[Array, Array] | None]
+    inflation: float | None = None  # of an exact factor
 
 
 def column_weights(rows: ArrayRows, penalty: Penalty) -> Array:
@@ -60,28 +64,26 @@ def solve_dual(rows: ArrayRows, penalty: Penalty, products: Array | None = None)
     """None if the rows are too nearly dependent. Any exact `products` that are given are overwritten."""
     refuse_non_finite(rows.targets, "y")
     slack = np.full(rows.n_rows, penalty.strength) / (1 if rows.weights is None else rows.weights)
-    for correct, is_exact in _corrections(rows, penalty, slack, products):
-        if correct is not None and (coef := _refine(rows, penalty, slack, correct, is_exact)) is not None:
+    for corrector in _correctors(rows, penalty, slack, products):
+        if corrector is not None and (coef := _refine(rows, penalty, slack, corrector)) is not None:
             return coef
-        del correct  # before the next is measured
+        del corrector  # before the next is measured
     return None
 
 
-def _corrections(
-    rows: ArrayRows, penalty: Penalty, slack: Array, products: Array | None
-) -> Iterator[tuple[Correction | None, bool]]:
+def _correctors(rows: ArrayRows, penalty: Penalty, slack: Array, products: Array | None) -> Iterator[Corrector | None]:
     """Cheapest first."""
     # Iterating cannot find the rank, which a fit without a penalty reports.
     if products is None and penalty.strength and rows.sparse is None:
-        yield _by_iterating(rows, penalty, slack), False
-    if rows.n_rows >= ROUGH_FROM:
-        yield _by_factorising(rows, penalty, slack, products, single=True), False
-    yield _by_factorising(rows, penalty, slack, products, single=False), True
+        yield _by_iterating(rows, penalty, slack)
+    if rows.n_rows >= max(ROUGH_FROM, ROWS_PER_TARGET * len(rows.target_shift)):
+        yield _by_factorising(rows, penalty, slack, products, single=True)
+    yield _by_factorising(rows, penalty, slack, products, single=False)
 
 
 def _by_factorising(
     rows: ArrayRows, penalty: Penalty, slack: Array, products: Array | None, single: bool
-) -> Correction | None:
+) -> Corrector | None:
     products = row_products(rows, penalty, single) if products is None else products
     if rows.intercept:
         # The multipliers sum to zero, so adding a constant changes nothing but the singularity.
@@ -96,7 +98,7 @@ def _by_factorising(
         intercept = rows.intercept * change.sum(axis=0) / to_intercept.sum()
         return change - to_intercept[:, None] * intercept, intercept
 
-    return correct
+    return Corrector(correct, None if single else factor.inflation)
 
 
 def _exact_factor(products: Array, slack: Array, n_jobs: int | None) -> Factor | None:
@@ -105,7 +107,7 @@ def _exact_factor(products: Array, slack: Array, n_jobs: int | None) -> Factor |
     return factor if factor.inflation <= MOST_INFLATION else None
 
 
-def _by_iterating(rows: ArrayRows, penalty: Penalty, slack: Array) -> Correction | None:
+def _by_iterating(rows: ArrayRows, penalty: Penalty, slack: Array) -> Corrector | None:
     """If the rows are so nearly orthogonal that this should cost less than their products."""
     columns, weights = _transposed(rows, penalty), column_weights(rows, penalty)
     factorising = columns.n_rows * columns.gram_cycles(True) + rows.n_rows**3 / 50
@@ -133,7 +135,7 @@ def _by_iterating(rows: ArrayRows, penalty: Penalty, slack: Array) -> Correction
         change, rest, count = gram.solve(weights, times_slack, precondition, residuals, COARSE_ACCURACY, limit)
         return (change, shares @ rest) if count < limit else None
 
-    return correct
+    return Corrector(correct)
 
 
 def _sizes(columns: Array) -> Array:
@@ -141,7 +143,7 @@ def _sizes(columns: Array) -> Array:
     return np.where(largest > 0, largest, 1)
 
 
-def _refine(rows: ArrayRows, penalty: Penalty, slack: Array, correct: Correction, is_exact: bool) -> Array | None:
+def _refine(rows: ArrayRows, penalty: Penalty, slack: Array, corrector: Corrector) -> Array | None:
     """Correct the multipliers by the exact residuals until they have all their digits; None if they never do."""
     assert rows.targets is not None
     targets, weights = rows.targets.reshape(rows.n_rows, -1), column_weights(rows, penalty)
@@ -149,8 +151,9 @@ def _refine(rows: ArrayRows, penalty: Penalty, slack: Array, correct: Correction
     coef = np.zeros((rows.width, targets.shape[1]))
     coef[0] = rows.target_shift
     unit = _sizes(residuals)  # of the multipliers, which as y over X squared could leave float64's range
+    is_exact, is_mild = corrector.inflation is not None, (corrector.inflation or math.inf) <= MILD_INFLATION
     for _ in range(MOST_REFINEMENTS):
-        if (correction := correct(residuals / unit)) is None:
+        if (correction := corrector.correct(residuals / unit)) is None:
             break
         change, intercept = correction
         sizes = _sizes(change)  # the pass squares its targets
@@ -158,6 +161,8 @@ def _refine(rows: ArrayRows, penalty: Penalty, slack: Array, correct: Correction
         step = -weights[:, None] * (sizes * pull.gradient[rows.intercept :] * unit)
         coef[0] += unit * intercept
         coef[rows.intercept :] += step
+        if is_mild and len(rows.target_shift) > max(1, rows.n_rows / ROWS_PER_TARGET):
+            return rows.unshifted(coef)  # it has about 12 digits, and another round would cost more than the products
         multipliers += change
         # Repeated rows have large multipliers that cancel, beside which the slopes' error would look small.
         share = max(abs(change / _sizes(multipliers)).max(), abs(step / _sizes(coef[rows.intercept :])).max())
