@@ -178,6 +178,7 @@ def races() -> list[Race]:
         prediction(
             "predict, 3,001 x 499, 100 classes", partial(dense, 3001, 499, 100), "LogisticRegression", "predict"
         ),
+        logistic("softmax, 10,000 x 64, 300 classes", partial(dense, 10_000, 64, 300)),
         least_squares("OLS, heavy tails", partial(heavy_tails, 0)),
         least_squares("OLS, one-hot", partial(one_hot, 0)),
         least_squares("ridge, one-hot", partial(one_hot, 0), 1.0),

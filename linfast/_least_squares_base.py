@@ -69,7 +69,14 @@ class LeastSquares(LinearModel):
             fit, root = self._solve_for(rows, alphas[0])
             for alpha in set(alphas) - {alphas[0]}:
                 uses = np.equal(alphas, alpha)
-                other = self._solve_for(rows, alpha)[0] if root is None else self._solve_root(root.finished(), alpha)
+                if fit.moments is not None and not rows.is_read_anew:
+                    other = fit_directly(
+                        rows, fit.moments, Penalty.of(alpha, rows.width, rows.intercept, self.tikhonov)
+                    )
+                elif root is None:
+                    other = self._solve_for(rows, alpha)[0]
+                else:
+                    other = self._solve_root(root := root.finished(), alpha)
                 fit.coef[:, uses] = other.coef[:, uses]
                 fit = fit if other.report.converged else fit._replace(report=other.report)
         return fit, root

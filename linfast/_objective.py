@@ -36,7 +36,7 @@ class Objective:
         """Until a slope moves, every row has the same probabilities, and the Grams differ only in size."""
         shares = softmax(coef[0])
         own, measured = shares * (1 - shares), int(shares.argsort()[-2])  # in the largest, 1 - p may cancel
-        sums = self.rows.sweep(coef, self.loss, self.n_outputs, Curvature.GRAM, single, measured)
+        sums = self.rows.sweep(coef, self.loss, self.n_outputs, Curvature.GRAM, single, slice(measured, measured + 1))
         sizes = own if curvature == Curvature.GRAM else np.outer(shares, shares)[np.tri(len(shares), k=-1, dtype=bool)]
         return sums._replace(curvature=(sizes / (own[measured] or 1))[:, None, None] * sums.curvature)
 

@@ -35,7 +35,7 @@ cdef inline bint owns(Band band, Py_ssize_t row) noexcept nogil:
 
 cdef inline void combine_group(Lines columns, const double* coef, Py_ssize_t coef_step, double* out,
                                int n_out, Py_ssize_t length, Lookahead* ahead) noexcept nogil:
-    cdef vec sums[GROUP * DEPTH]
+    cdef vec sums[2 * GROUP * DEPTH]
     cdef vec factor
     cdef const double* column
     cdef Lookahead near = ahead[0]
@@ -46,6 +46,8 @@ cdef inline void combine_group(Lines columns, const double* coef, Py_ssize_t coe
         column = <const double*>columns.start + chunk * DEPTH * LANES
         for j in range(columns.count):
             look_ahead(&near, 1)
+            if n_out >= GROUP:
+                prefetch(coef + j * coef_step + 2 * MAX_LANES)  # for the groups to come
             for k in range(n_out):
                 factor = splat(coef[j * coef_step + k])
                 for v in range(DEPTH):
@@ -60,8 +62,11 @@ cdef inline void combine_group(Lines columns, const double* coef, Py_ssize_t coe
 cdef void combine(Lines columns, const double* coef, double* out, Py_ssize_t n_out, Py_ssize_t length,
                   Lookahead* ahead) noexcept nogil:
     """Line k of `out` becomes the sum over j of coef[j, k] times column j."""
-    cdef Py_ssize_t group, k
-    for group in range(pieces(n_out, GROUP)):
+    cdef Py_ssize_t group, k, n_pairs = n_out // (2 * GROUP) if LANES == MAX_LANES else 0  # with twice the registers
+    for group in range(n_pairs):
+        k = group * 2 * GROUP
+        combine_group(columns, coef + k, n_out, out + k * columns.pitch, 2 * GROUP, length, ahead)
+    for group in range(2 * n_pairs, pieces(n_out, GROUP)):
         k = group * GROUP
         if n_out - k == 1:
             combine_group(columns, coef + k, n_out, out + k * columns.pitch, 1, length, ahead)

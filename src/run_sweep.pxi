@@ -95,12 +95,12 @@ cdef Py_ssize_t affordable_copies(const Rows* rows, Py_ssize_t n_grams) noexcept
 
 def sweep(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, cnp.ndarray coef, Loss loss,
           Py_ssize_t n_outputs, Curvature curvature=NO_CURVATURE, bint single=False,
-          Py_ssize_t only_output=-1, double epsilon=0, bint value_only=False):
+          Py_ssize_t first_gram=-1, double epsilon=0, bint value_only=False, Py_ssize_t most_grams=1):
     """Sum over rows [start, stop) at `coef`, which is (width, a multiple of n_outputs).
 
     Returns each output's loss, the gradient followed by the Hessian's product with each further group of
-    columns, and the curvature (for GRAM, of `only_output` alone if that is given). Raises FloatingPointError
-    if a sum is not finite, which is how NaN and infinity in the rows come to light at no cost.
+    columns, and the curvature (for GRAM, only `most_grams` from `first_gram` on, if that is given). Raises
+    FloatingPointError if a sum is not finite, which is how NaN and infinity in the rows come to light at no cost.
     """
     cdef Sweep job
     cdef const Rows* rows = &block.rows
@@ -112,8 +112,8 @@ def sweep(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, cnp.ndarr
         raise ValueError(f"Coefficients and targets do not match {n_outputs} outputs.")
     cdef bint wants_gram = curvature == GRAM or curvature == CLASS_PAIRS
     job.n_curvatures = count_curvatures(loss, curvature, n_outputs)
-    if curvature == GRAM and 0 <= only_output < job.n_curvatures:
-        job.first_curvature, job.n_curvatures = only_output, 1
+    if curvature == GRAM and 0 <= first_gram < job.n_curvatures:
+        job.first_curvature, job.n_curvatures = first_gram, max(1, min(most_grams, job.n_curvatures - first_gram))
     cdef bint by_slabs = (ON_X86 and single and wants_gram and job.n_curvatures == 1
                           and rows.n_lines >= INTEGERS_FROM and not rows.sparse.n_columns)
     job.flat = all_zero(job.coef.dense, rows.intercept * depth, width * depth)

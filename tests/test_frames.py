@@ -203,3 +203,22 @@ def test_frames_as_people_save_and_make_them(rng, tmp_path):
     assert_array_equal(linfast.load(tmp_path / "model").predict(binned), model.predict(binned))
     rare = frame.assign(region=frame["region"].mask(frame.index == 3, "south"))
     assert linfast.bias_variance(Ridge(), rare, "sales", n_resamples=9, random_state=rng).variance > 0
+
+
+@pytest.mark.parametrize("convert", [pl.DataFrame.clone, pl.DataFrame.to_arrow, pl.DataFrame.to_pandas])
+@pytest.mark.parametrize("n_rows", [50, 11_000])
+def test_plain_numbers_of_mixed_types(rng, convert, n_rows):
+    types = {"a": pl.Float32, "b": pl.Int64, "c": pl.UInt64, "d": pl.Int8, "e": pl.Boolean}
+    X, y = rng.integers(0, 2, (n_rows, 5)) * [0.5, 2**25 + 1, 2**40, -100, 1], rng.normal(size=n_rows)
+    frame = pl.DataFrame(X, list(types)).cast(types)
+    model = Ridge().fit(convert(frame), y)
+    assert_fit(model, Ridge().fit(X, y), rtol=1e-12)
+    for name in "be":
+        holed = frame.with_columns(pl.when(pl.int_range(n_rows) != 7).then(pl.col(name)))
+        with pytest.raises(ValueError, match=f"row 7, column '{name}'"):
+            model.predict(convert(holed))
+
+
+def test_integers_too_long_for_numpy(rng):
+    X, y = rng.integers(0, 9, (30, 2)), rng.normal(size=30)
+    assert_fit(Ridge().fit(pl.DataFrame(X, ["a", "b"]).cast({"a": pl.Int128}), y), Ridge().fit(X, y))

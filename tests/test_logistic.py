@@ -219,3 +219,13 @@ def test_one_gram_serves_every_class_at_a_flat_start(rng, intercept, curvature):
     coef[:intercept] = [0.3, 25, -2, 1]
     found = Objective(rows, 4, Penalty.of(1, rows.width, intercept)).evaluate(coef, curvature).curvature
     assert_allclose(found, rows.sweep(coef, Loss.SOFTMAX, 4, curvature).curvature, rtol=1e-4)
+
+
+def test_many_classes_share_the_passes_that_measure_their_grams(rng, monkeypatch):
+    X = rng.normal(size=(3000, 8)) @ rng.normal(size=(8, 8))
+    y = labels_for(rng, X, 61)
+    together = LogisticRegression().fit(X, y)
+    monkeypatch.setattr("linfast._solvers.preconditioners.SMALL_MATRICES", 0)
+    in_groups = LogisticRegression().fit(X, y)
+    assert_logistic_optimum(in_groups, X, y)
+    assert in_groups.convergence_.n_passes < together.convergence_.n_passes + 30

@@ -14,7 +14,8 @@ from narwhals.dependencies import is_into_dataframe, is_into_series
 from linfast._typing import Array
 from linfast._validation import FLOATS
 
-SMALL_FRAME = 50_000  # values; copying these at once beats visiting each column
+SMALL_FRAME = 10_000  # rows; copying these at once beats visiting each column
+MOST_COPIED = 1_000_000  # values
 
 
 class Coded(NamedTuple):
@@ -103,14 +104,25 @@ def numbers(series: nw.Series) -> Array:
         values = native.to_numpy() if is_plain else native.to_numpy(np.float64, na_value=np.nan)
     else:
         values = (series if series.dtype.is_float() else series.cast(nw.Float64)).to_numpy()
+    return _as_floats(values)
+
+
+def _as_floats(values: Array) -> Array:
     return np.require(values, values.dtype if values.dtype == np.float32 else np.float64, ["C", "A"])
+
+
+def _is_plain(dtype: Any) -> bool:
+    """Whether NumPy has this type of number."""
+    return dtype.is_float() or dtype.is_boolean() or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128))
 
 
 def _whole(frame: nw.DataFrame) -> Array | None:
     """The frame as one array, if it has only plain numbers, and is small or is stored so."""
-    native, is_small = frame.to_native(), frame.shape[0] * frame.shape[1] < SMALL_FRAME
+    native, is_small = frame.to_native(), len(frame) < min(SMALL_FRAME, MOST_COPIED / frame.shape[1])
     if not frame.implementation.is_pandas_like():
-        return frame.to_numpy() if is_small and set(frame.schema.dtypes()) in ({nw.Float64}, {nw.Float32}) else None
+        if not (is_small and all(map(_is_plain, kinds := set(frame.schema.dtypes())))):
+            return None
+        return frame.to_numpy().astype(np.float32 if kinds == {nw.Float32} else np.float64, copy=False)
     dtypes = set(native.dtypes.tolist())
     if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
         return None
@@ -132,8 +144,8 @@ def read_columns(frame: nw.DataFrame, names: tuple[str, ...]) -> Columns:
     found, coded_columns, native = [], {}, frame.to_native()
     for name, dtype in zip(names, frame.schema.dtypes(), strict=True):
         # Wrapping a column costs more than a small batch's fit, and all three libraries can do this alike.
-        if dtype.is_float() and (values := native[name].to_numpy()).dtype in FLOATS:
-            found.append(np.require(values, None, ["C", "A"]))
+        if _is_plain(dtype) and (values := native[name].to_numpy()).dtype.kind in "biuf":
+            found.append(_as_floats(values))
             continue
         series = frame.get_column(name)
         if is_number(dtype) or hasattr(series.to_native(), "sparse"):

@@ -72,9 +72,10 @@ def sweep(
     n_outputs: int,
     curvature: Curvature = ...,
     single: bool = False,
-    only_output: int = -1,
+    first_gram: int = -1,
     epsilon: float = 0,
     value_only: bool = False,
+    most_grams: int = 1,
 ) -> tuple[Array, Array, Any]: ...
 def predict(block: Block, start: int, stop: int, threads: int, coef: Array, link: Link, out: Array) -> None: ...
 def precise_gradient(

@@ -172,18 +172,23 @@ class Rows(ABC):
         n_outputs: int,
         curvature: Curvature = Curvature.NO_CURVATURE,
         single: bool = False,
-        only_output: int = -1,
+        only: slice | None = None,
         *,
         epsilon: float = 0.0,
         value_only: bool = False,
     ) -> Sums:
-        """The fused pass of src/sweep.pxi over all rows. `single` is a wish: data beyond its range decline it."""
+        """The fused pass of src/sweep.pxi over all rows. `single` is a wish: data beyond its range decline it.
+
+        Grams are of `only` these outputs, if that is given.
+        """
         cycles = self.pass_cycles(coef.shape[1])
+        first, n_grams = (
+            (only.start, only.stop - only.start) if only else (-1, 1 if loss == Loss.SQUARED else n_outputs)
+        )
         if curvature > Curvature.DIAGONAL:
-            n_grams = 1 if loss == Loss.SQUARED or only_output >= 0 else n_outputs
             cycles += self.gram_cycles(single) * n_grams * (n_grams / 2 if curvature > Curvature.GRAM else 1)
 
-        arguments = (coef, loss, n_outputs, curvature, single, only_output, epsilon, value_only)
+        arguments = (coef, loss, n_outputs, curvature, single, first, epsilon, value_only, n_grams)
         try:
             sums = Sums(*self.reduce(methodcaller("sweep", *arguments), cycles))
             if self.n_exclusive and curvature == Curvature.GRAM:
@@ -193,7 +198,7 @@ class Rows(ABC):
         except FloatingPointError:
             if not single:
                 raise
-            return self.sweep(coef, loss, n_outputs, curvature, False, only_output, epsilon=epsilon)
+            return self.sweep(coef, loss, n_outputs, curvature, False, only, epsilon=epsilon)
         return sums
 
     def _check_underflow(self, sums: Sums, curvature: Curvature, single: bool) -> None:

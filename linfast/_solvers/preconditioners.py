@@ -23,7 +23,7 @@ ITERATION_CYCLES = 8e4  # what Python adds to an iteration
 SINGLE_FROM = 24  # dense columns from which a rough Gram is faster
 LARGEST_FACTORISATION = 8000
 GOLDEN = 0.6180339887498949  # its multiples spread evenly, modulo 1
-SMALL_MATRICES = 4e6  # bytes; beyond this, softmax keeps only one class's Gram at a time
+SMALL_MATRICES = 4e6  # bytes; beyond this, softmax keeps only a few classes' Grams at a time
 
 
 class Preconditioner(Protocol):
@@ -146,6 +146,10 @@ def _for_each_output(
     return factors
 
 
+def _measure_grams(objective: Objective, coef: Array, outputs: slice, single: bool) -> Array:
+    return objective.rows.sweep(coef, objective.loss, objective.n_outputs, Curvature.GRAM, single, outputs).curvature
+
+
 def block_factor(
     objective: Objective, coef: Array, output: int, gram: Array | None, single: bool
 ) -> Factor | RoughFactor:
@@ -157,14 +161,23 @@ def block_factor(
         return objective.curvature_times(coef, spread)[:, output::n_outputs]
 
     if gram is None:
-        gram = rows.sweep(coef, objective.loss, n_outputs, Curvature.GRAM, single, output).curvature[0]
+        gram = _measure_grams(objective, coef, slice(output, output + 1), single)[0]
     rough = factorise_roughly(rows, gram, objective.penalty) if single else None
     return rough or factorise(rows, gram, objective.penalty, times, RESOLUTION[single])
 
 
 def exact_blocks(objective: Objective, coef: Array, grams: Array | None, single: bool) -> ClassBlocks:
+    rows = objective.rows
+    # Each pass finds every class's margins, so it measures enough Grams to outweigh that.
+    size = max(1, int(2 * rows.pass_cycles(objective.n_outputs) / rows.gram_cycles(single)))
+    size = size if coef[rows.intercept :].any() else 1
+
+    @lru_cache(maxsize=size > 1)
+    def group(first: int) -> Array:
+        return _measure_grams(objective, coef, slice(first, first + size), single)
+
     def factor_of(k: int) -> Factor | RoughFactor:
-        return block_factor(objective, coef, k, None if grams is None else grams[k], single)
+        return block_factor(objective, coef, k, group(k - k % size)[k % size] if grams is None else grams[k], single)
 
     return ClassBlocks(_for_each_output(objective, coef, factor_of) or [])
 
