@@ -66,8 +66,8 @@ class LeastSquares(LinearModel):
         """The fit, and the compressed rows if it came by them."""
         alphas = self._alphas(len(rows.target_shift))
         with quiet_blas(rows.width):
-            fit, root = self._solve_for(rows, alphas[0])
-            for alpha in set(alphas) - {alphas[0]}:
+            fit, root = self._solve_for(rows, min(alphas))  # which needs the weakest directions to be kept
+            for alpha in set(alphas) - {min(alphas)}:
                 uses = np.equal(alphas, alpha)
                 if fit.moments is not None and not rows.is_read_anew:
                     other = fit_directly(

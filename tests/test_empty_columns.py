@@ -131,3 +131,9 @@ def test_a_hinge_skips_no_row_that_is_not_finite(rng, settings, value):
 def test_renumbering_checks_the_indices(index):
     with pytest.raises(ValueError, match="out of range"):
         kernels.renumber_columns(np.array([3, index], np.int32), 9)
+
+
+def test_a_summary_too_large_for_memory_is_refused(rng):
+    X, y = sp.csr_array((np.ones(9), np.arange(9), np.arange(10)), (9, 2**20)), rng.normal(size=9)
+    with pytest.raises(MemoryError, match="covariance of 1,048,577 coefficients"):
+        LinearRegression().fit(X, y).summary(X, y)

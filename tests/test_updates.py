@@ -8,7 +8,7 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 from linfast import LinearRegression, Ridge, reference
@@ -94,3 +94,12 @@ def test_a_fit_without_sums_says_why_it_cannot_continue(rng):
     X = table(rng, 10, 30)
     with pytest.raises(ValueError, match="partial_fit from the first batch"):
         Ridge().fit(X, X[:, 0]).partial_fit(X, X[:, 0])
+
+
+@pytest.mark.parametrize("alphas", [[100, 0], [0, 100]])
+def test_the_smallest_alpha_decides_what_is_kept(rng, alphas):
+    X, y = rng.normal(size=(300, 10)), rng.normal(size=(300, 2))
+    X[:, 1] = X[:, 0] + 1e-7 * X[:, 1]
+    model = Ridge(alphas).fit(X[:290], y[:290]).partial_fit(X[290:], y[290:])
+    for k, alpha in enumerate(alphas):
+        assert_allclose(model.coef_[k], reference.ridge(X, y[:, k], alpha)[0], rtol=1e-5, atol=1e-7)

@@ -163,3 +163,10 @@ def test_bad_labels(labels, weights, message):
 def test_bad_parameters(model, data, message):
     with pytest.raises(ValueError, match=message):
         model.fit(*data)
+
+
+def test_refusing_huge_values_leaves_unsorted_indices_alone():
+    X = sp.csr_array(([1e200, 2, 3, 4, 5], [2, 0, 0, 1, 0], [0, 3, 5]), (2, 3))
+    with pytest.raises(ValueError, match="column 2 of X are too large"):
+        Ridge().fit(X, [0.0, 1])
+    assert X.indices.tolist() == [2, 0, 0, 1, 0]

@@ -8,6 +8,7 @@ from linfast._base import LinearModel
 from linfast._inference.covariance import COV_TYPES
 from linfast._inference.likelihoods import Likelihood, gaussian_likelihood
 from linfast._inference.summary import Summary
+from linfast._memory import require_memory
 from linfast._rows import Rows
 from linfast._threads import quiet_blas
 from linfast._training import SAME, regression_rows
@@ -54,6 +55,8 @@ class Inference(LinearModel):
             raise ValueError('cov_type="cluster" and groups go together: pass both or neither.')
         self._check_inferable()
         rows = self._inference_rows(X, y, sample_weight, groups)
+        size = rows.width * max(1, len(vars(self).get("classes_", ())) - 1)
+        require_memory(6 * 8 * size**2, f"The covariance of {size:,} coefficients")
         with quiet_blas():
             likelihood = self._likelihood(rows, weight_type == "frequency")
             return Summary(copy.copy(self), likelihood, cov_type, level, use_t)
