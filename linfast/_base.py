@@ -18,7 +18,7 @@ from linfast._frames.columns import as_frame, read_columns
 from linfast._frames.schema import Schema
 from linfast._kernels import Answer, Link, kernels
 from linfast._rows import ArrayRows
-from linfast._rows.occupied import Occupied
+from linfast._rows.occupied import OccupiedRows
 from linfast._selection import scores
 from linfast._solvers.report import Convergence
 from linfast._sources import as_source
@@ -132,8 +132,8 @@ class LinearModel(BaseEstimator):
     def _margins(self, X: Any, link: Link = Link.IDENTITY) -> Array:
         rows, slopes = self._prediction_rows(X), np.atleast_2d(self.coef_)
         # A few documents should not pay for laying out the coefficients of a whole vocabulary.
-        if occupied := Occupied.of(rows, most_values_per_column=(len(slopes) - 0.6) / 4):
-            return occupied.rows.predict(_stacked(self.intercept_, slopes.take(occupied.places[1:] - 1, axis=1)), link)
+        if occupied := OccupiedRows.of(rows, most_values_per_column=(len(slopes) - 0.6) / 4):
+            return occupied.predict(_stacked(self.intercept_, slopes.take(occupied.places[1:] - 1, axis=1)), link)
         return rows.predict(self._stacked_coef(), link)
 
     def _answer(self, method: str, X: Any, answer: int | None = None) -> Any:

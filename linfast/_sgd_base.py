@@ -20,7 +20,7 @@ from linfast._frames.schema import Schema
 from linfast._kernels import Loss
 from linfast._memory import require_memory
 from linfast._rows import Rows
-from linfast._rows.occupied import Occupied
+from linfast._rows.occupied import OccupiedRows
 from linfast._threads import quiet_blas
 from linfast._typing import Array
 from linfast._validation import as_reals
@@ -130,8 +130,8 @@ class DescentModel(LinearModel):
     def _fit(self, rows: Rows, n_outputs: int, start: Array | None, **fitted: Any) -> None:
         require_memory(8 * 12 * rows.width * n_outputs, f"Descent on {rows.width * n_outputs:,} coefficients")
         problem, seed, validation = self._problem(n_outputs), parameters.seed_from(self.random_state), None
-        occupied = None if start is not None or self.store_path else Occupied.of(rows)
-        rows, widened = (occupied.rows, occupied.widened) if occupied else (rows, np.asarray)
+        occupied = None if start is not None or self.store_path else OccupiedRows.of(rows)
+        rows, widened = (occupied, occupied.widened) if occupied else (rows, np.asarray)
         if self.early_stopping:
             rows, held_out = rows.split(self.validation_fraction, seed, by_target="classes_" in fitted)
             validation = Validation(held_out, held_out.total_weight())

@@ -8,7 +8,7 @@ import numpy as np
 from linfast._kernels import Curvature, Loss
 from linfast._objective import Point
 from linfast._rows import Rows
-from linfast._rows.occupied import Occupied
+from linfast._rows.occupied import OccupiedRows
 from linfast._typing import Array
 
 MODELS_PER_PASS, MODELS_PER_SPARSE_PASS = 12, 4
@@ -66,8 +66,8 @@ class Problem(NamedTuple):
 
     def curvature(self, rows: Rows, coef: Array, as_matrix: bool) -> Array:
         """The loss's summed Hessian for each output, or else its first row and its diagonal for a typical one."""
-        if not as_matrix and (occupied := Occupied.of(rows, most_values_per_column=self.n_outputs)):
-            return occupied.widened(self.curvature(occupied.rows, coef[occupied.places], False).T).T
+        if not as_matrix and (occupied := OccupiedRows.of(rows, most_values_per_column=self.n_outputs)):
+            return occupied.widened(self.curvature(occupied, coef[occupied.places], False).T).T
         kind = Curvature.GRAM if as_matrix else Curvature.DIAGONAL
         found = rows.sweep(coef, self.loss, self.n_outputs, kind, epsilon=self.epsilon).curvature
         return found if as_matrix else found.mean(axis=2)

@@ -11,7 +11,7 @@ from linfast._kernels import Loss
 from linfast._kernels.cholesky import inverse_root
 from linfast._rows import Chunk, Rows
 from linfast._rows.base import ROWS_AT_ONCE
-from linfast._rows.occupied import Occupied
+from linfast._rows.occupied import OccupiedRows
 from linfast._solvers.direct import gram_times
 from linfast._typing import Array
 
@@ -34,8 +34,8 @@ def affords_matrix(problem: Problem, rows: Rows) -> bool:
 
 def largest_eigenvalue(rows: Rows, weight: float, scales: Array, n_iterations: int) -> float:
     """Of the mean Gram of the columns times the roots of `scales`, by the power method."""
-    if occupied := Occupied.of(rows, most_values_per_column=n_iterations):
-        rows, scales = occupied.rows, scales[occupied.places]
+    if occupied := OccupiedRows.of(rows, most_values_per_column=n_iterations):
+        rows, scales = occupied, scales[occupied.places]
     roots = np.sqrt(scales)[:, None]
     vector, value = 1 + np.cos(np.arange(rows.width))[:, None], 0.0
     for _ in range(n_iterations):

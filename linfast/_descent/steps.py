@@ -74,7 +74,7 @@ class Walk:
     summed: Array | None = None
     n_summed: int = 0
 
-    def copy(self, copied: Callable[[Array], Array] = np.copy) -> "Walk":
+    def copy(self, copied: Callable[[Array], Array] = np.ndarray.copy) -> "Walk":
         summed = None if self.summed is None else copied(self.summed)
         return Walk(copied(self.coef), self.n_steps, self.average_from, summed, self.n_summed)
 

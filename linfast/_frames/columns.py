@@ -129,9 +129,11 @@ def _whole(frame: nw.DataFrame) -> Array | None:
     is_alike = len(dtypes) == 1 and dtypes <= set(FLOATS)
     if is_small:
         return native.to_numpy(None if is_alike else np.float64)
+    if not is_alike:
+        return None
     # A frame that wraps one array gives it back whole, without a copy.
     ends = [native.iloc[:, j].to_numpy() for j in (0, -1)]
-    return native.to_numpy() if is_alike and ends[0].base is not None and ends[0].base is ends[1].base else None
+    return native.to_numpy() if ends[0].base is not None and ends[0].base is ends[1].base else None
 
 
 def read_columns(frame: nw.DataFrame, names: tuple[str, ...]) -> Columns:

@@ -246,7 +246,8 @@ class ArrayRows(Rows):
 
     def refuse_overflow(self) -> NoReturn:
         """Name what made the sums of finite values overflow."""
-        X = plain(self.X).copy()  # SciPy's abs sorts a matrix in place
+        X = plain(self.X)
+        X = X if self.sparse is None else X.copy()  # SciPy's abs sorts a matrix in place
         extents = as_array(abs(X).max(axis=0)).ravel()
         for name, values in [("y", self.targets), ("sample_weight", self.weights)]:
             if values is not None and abs(values).max() > extents.max():

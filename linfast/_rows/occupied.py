@@ -1,6 +1,6 @@
 """Sparse rows without their empty columns, which hashing leaves many of, and whose coefficients are zero."""
 
-from typing import NamedTuple, NoReturn
+from typing import NoReturn
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,13 +17,14 @@ MOST_VALUES_PER_COLUMN = 30  # beyond this the passes outweigh the work on coeff
 MOST_OCCUPIED = 0.8
 
 
-class Occupied(NamedTuple):
-    rows: "OccupiedRows"
-    places: Array  # of its coefficients among all
-    width: int  # of all
+class OccupiedRows(ArrayRows):
+    """Its errors name the columns as the user knows them."""
+
+    whole: ArrayRows
+    places: Array  # of its coefficients among the whole's
 
     @classmethod
-    def of(cls, rows: Rows, most_values_per_column: float = MOST_VALUES_PER_COLUMN) -> "Occupied | None":
+    def of(cls, rows: Rows, most_values_per_column: float = MOST_VALUES_PER_COLUMN) -> "OccupiedRows | None":
         """None unless it is worth leaving the other columns out."""
         if rows.width < LEAST_WIDTH or type(rows) is not ArrayRows or not sp.issparse(rows.X):
             return None
@@ -36,25 +37,18 @@ class Occupied(NamedTuple):
         values = X.data[:n_values]
         values.flags.writeable = False  # sorting the new indices in place would scramble the caller's matrix
         places = np.concatenate([np.zeros(int(rows.intercept), np.intp), columns + rows.intercept])
-        narrow = OccupiedRows.__new__(OccupiedRows)
+        narrow = cls.__new__(cls)
         vars(narrow).update(vars(rows), whole=rows, places=places, width=len(places), shift=rows.shift[places])
-        return cls(narrow.replace(X=csr_of(values, indices, X.indptr, len(columns))), places, rows.width)
+        return narrow.replace(X=csr_of(values, indices, X.indptr, len(columns)))
 
     def narrowed(self, penalty: Penalty) -> Penalty:
         """One that is diagonal."""
         return Penalty(penalty.strength, penalty.shape[self.places])
 
     def widened(self, coef: Array) -> Array:
-        wide = np.zeros((self.width, *coef.shape[1:]))
+        wide = np.zeros((self.whole.width, *coef.shape[1:]))
         wide[self.places] = coef
         return wide
-
-
-class OccupiedRows(ArrayRows):
-    """Its errors name the columns as the user knows them."""
-
-    whole: ArrayRows
-    places: Array
 
     def label(self, column: int) -> str:
         return self.whole.label(int(self.places[column]))

@@ -72,7 +72,7 @@ def approach_coarsely(
     rows, penalty = objective.rows, objective.penalty
     if rows.width < LEAST_WIDTH or objective.n_outputs > 1 or not isinstance(rows, ArrayRows):
         return start, 0
-    if start[rows.intercept :].any() or not (penalty.strength and penalty.covers(rows.intercept)):
+    if start[rows.intercept :].any() or not penalty.covers(rows.intercept):
         return start, 0
     if not (budget := _iterations_worth(objective, rows)) or (gram := CoarseGram.of(rows, BITS)) is None:
         return start, 0

@@ -9,7 +9,7 @@ from linfast._memory import fits_in_memory, require_memory
 from linfast._moments import Moments
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows, Rows
-from linfast._rows.occupied import Occupied
+from linfast._rows.occupied import OccupiedRows
 from linfast._solvers.conjugate_gradient import solve_conjugate_gradient
 from linfast._solvers.direct import solve_direct, solve_if_mild
 from linfast._solvers.dual import solve_dual
@@ -38,8 +38,8 @@ def solve_least_squares(rows: Rows, penalty: Penalty, solver: str, tol: float, m
     """`solver` is "auto", "direct" or "cg"."""
     if solver != "cg" and rows.known_moments is not None:
         return fit_directly(rows, rows.known_moments, penalty)
-    if penalty.operator is None and (occupied := Occupied.of(rows)):
-        fit = solve_least_squares(occupied.rows, occupied.narrowed(penalty), solver, tol, max_iter)
+    if penalty.operator is None and (occupied := OccupiedRows.of(rows)):
+        fit = solve_least_squares(occupied, occupied.narrowed(penalty), solver, tol, max_iter)
         return Fit(occupied.widened(fit.coef), fit.report, fit.rank)
     if solver != "cg" and penalty.operator is None and (eliminating := rows.eliminating()).n_exclusive:
         head = rows.width - eliminating.n_exclusive

@@ -11,7 +11,7 @@ from linfast._memory import require_memory
 from linfast._objective import Objective
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows
-from linfast._rows.occupied import Occupied
+from linfast._rows.occupied import OccupiedRows
 from linfast._solvers.coarse_newton import approach_coarsely
 from linfast._solvers.direct import ALWAYS_REFINED
 from linfast._solvers.factor import least_norm
@@ -58,8 +58,8 @@ def goal_for(objective: Objective, totals: Array, tol: float) -> Callable[[float
 def solve_logistic(objective: Objective, totals: Array, start: Array | None, settings: Settings) -> Fit:
     """`totals` is each class's weight, and `start` is for the unshifted columns."""
     rows, penalty, (tol, max_iter, seed, exact, verbose) = objective.rows, objective.penalty, settings
-    if penalty.operator is None and (occupied := Occupied.of(rows)):
-        narrow = Objective(occupied.rows, objective.n_classes, occupied.narrowed(penalty))
+    if penalty.operator is None and (occupied := OccupiedRows.of(rows)):
+        narrow = Objective(occupied, objective.n_classes, occupied.narrowed(penalty))
         fit = solve_logistic(narrow, totals, None if start is None else start[occupied.places], settings)
         return Fit(occupied.widened(fit.coef), fit.report, occupied.places[fit.separating].tolist())
     if penalty.operator is None and rows.schema is not None:

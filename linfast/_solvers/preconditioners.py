@@ -1,6 +1,6 @@
 """Approximations to the inverse Hessian of a classification objective, from cheap and rough to exact."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import NamedTuple, Protocol
 
@@ -166,18 +166,20 @@ def block_factor(
     return rough or factorise(rows, gram, objective.penalty, times, RESOLUTION[single])
 
 
-def exact_blocks(objective: Objective, coef: Array, grams: Array | None, single: bool) -> ClassBlocks:
+def _grams_in_turn(objective: Objective, coef: Array, single: bool) -> Iterator[Array]:
+    """Each pass finds every class's margins, so it measures enough Grams to outweigh that."""
     rows = objective.rows
-    # Each pass finds every class's margins, so it measures enough Grams to outweigh that.
     size = max(1, int(2 * rows.pass_cycles(objective.n_outputs) / rows.gram_cycles(single)))
-    size = size if coef[rows.intercept :].any() else 1
+    size = size if coef[rows.intercept :].any() else 1  # at a flat start, one serves every class
+    for first in range(0, objective.n_outputs, size):
+        yield from _measure_grams(objective, coef, slice(first, first + size), single)
 
-    @lru_cache(maxsize=size > 1)
-    def group(first: int) -> Array:
-        return _measure_grams(objective, coef, slice(first, first + size), single)
+
+def exact_blocks(objective: Objective, coef: Array, grams: Array | None, single: bool) -> ClassBlocks:
+    in_turn = _grams_in_turn(objective, coef, single) if grams is None else iter(grams)
 
     def factor_of(k: int) -> Factor | RoughFactor:
-        return block_factor(objective, coef, k, group(k - k % size)[k % size] if grams is None else grams[k], single)
+        return block_factor(objective, coef, k, next(in_turn), single)
 
     return ClassBlocks(_for_each_output(objective, coef, factor_of) or [])
 
