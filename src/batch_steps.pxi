@@ -19,7 +19,7 @@ cdef extern from "<sched.h>" nogil:
 cdef enum:
     SPINS_BEFORE_YIELDING = 20000
     DISMISSED = -1
-    STRETCH = 16  # rows
+    STRETCH = 32  # rows
 
 cdef struct Slice:
     Descent job  # with its own buffers, slopes and gradient
@@ -48,7 +48,7 @@ cdef inline Py_ssize_t await_change(const Py_ssize_t* counter, Py_ssize_t seen) 
 
 
 cdef inline void add_stretch(Descent* job, Span span, const real** rows, const real** upcoming, bint in_place,
-                             double share) noexcept nogil:
+                             const double* shift, double share) noexcept nogil:
     """Add the dense gradient of up to STRETCH rows, and leave their slopes. `share` is the rate for each row.
 
     Each stage takes every group of LANES rows before the next starts, so that the groups' waits overlap.
@@ -62,20 +62,22 @@ cdef inline void add_stretch(Descent* job, Span span, const real** rows, const r
     cdef Lookahead idle = Lookahead(<const char*>job.buffers, 0)
     # Stored rows lack the intercept's column and the shift, which buffered rows have.
     cdef bint intercept = in_place and job.rows.intercept
-    cdef const double* shift = job.rows.shift if in_place else NULL
-    cdef Py_ssize_t group, first, i, k, row, n_columns = job.rows.dense.n_columns if in_place else job.pitch
+    cdef Py_ssize_t group, first, i, k, n_columns = job.rows.dense.n_columns if in_place else job.pitch
     cdef Py_ssize_t n_groups = pieces(span.count, LANES)
-    for i in range(n_groups * LANES):
-        row = row_at(span, min(i, span.count - 1))
-        targets[i], weights[i] = entry_of(&job.rows.targets, row), weight_of(job, row) if i < span.count else 0
+    for group in range(n_groups):
+        store(&targets[group * LANES], splat(0))
+        store(&weights[group * LANES], where(last_lanes((group + 1) * LANES - span.count), splat(0), splat(1)))
+    pack(&job.rows.targets, span, NULL, targets, 0, &idle)
+    if job.rows.weights.values:
+        pack(&job.rows.weights, span, NULL, weights, 0, &idle)
     for group in range(n_groups):
         first, slopes = group * LANES, job.slopes + group * LANES * job.n_outputs
         for k in range(job.n_outputs):
             dot_rows(rows + first, upcoming + first, n_columns, shift, job.coef + k * job.pitch + intercept, vectors,
-                     &idle, False)
+                     NULL, False)
             store(slopes + k * LANES, totals(vectors, False) + (job.coef[k * job.pitch] if intercept else 0))
         if job.scales:
-            dot_rows(rows + first, <const real**>NULL, n_columns, shift, job.dense_scales + intercept, vectors, &idle,
+            dot_rows(rows + first, <const real**>NULL, n_columns, shift, job.dense_scales + intercept, vectors, NULL,
                      True)
             store(&leverages[first], totals(vectors, False) + (job.dense_scales[0] if intercept else 0))
         if job.sparse.n_columns:
@@ -83,7 +85,7 @@ cdef inline void add_stretch(Descent* job, Span span, const real** rows, const r
                           slopes, &leverages[first])
     for group in range(n_groups):
         first, slopes = group * LANES, job.slopes + group * LANES * job.n_outputs
-        curvature = find_slopes(job, slopes, load(&targets[first]), load(&weights[first]))
+        curvature = find_slopes(job, slopes, load(&targets[first]), job.weight_unit * load(&weights[first]))
         for k in range(job.n_outputs if job.scales else 0):
             store(slopes + k * LANES,
                   load(slopes + k * LANES) / at_least(share * curvature * load(&leverages[first]), splat(1)))
@@ -96,8 +98,8 @@ cdef inline void add_stretch(Descent* job, Span span, const real** rows, const r
                 job.gradient[k * job.pitch] += total(load(slopes))
             for i in range(LANES):
                 vectors[i] = splat(slopes[i])
-            add_rows(rows + group * LANES, n_columns, shift, vectors, job.gradient + k * job.pitch + intercept, &idle,
-                     False)
+            add_rows(rows + group * LANES, upcoming + group * LANES + LANES // 2, n_columns, shift, vectors,
+                     job.gradient + k * job.pitch + intercept, NULL, False)
 
 
 cdef inline void add_stretches(Descent* job, const real* stored_rows, Py_ssize_t start, Py_ssize_t stop,
@@ -106,27 +108,33 @@ cdef inline void add_stretches(Descent* job, const real* stored_rows, Py_ssize_t
     cdef const real* rows[STRETCH]
     cdef const real* upcoming[STRETCH]
     cdef Span span
-    cdef Py_ssize_t stretch, first, later, group, i, k, place, step = job.rows.dense.row_step
-    cdef Py_ssize_t size = STRETCH if job.pitch <= 128 else LANES  # longer rows would leave the first cache
+    cdef Py_ssize_t stretch, first, later, group, i, k, row
+    # Short rows wait for their slopes, which a long stretch overlaps. Long ones wait for memory, which it leaves idle.
+    cdef Py_ssize_t size = STRETCH if job.pitch <= 32 else MAX_LANES if job.pitch <= 128 else LANES
     for stretch in range(pieces(stop - start, size)):
         first = start + stretch * size
         span = Span(job.span.first + first, min(size, stop - first), job.span.picks)
         if span.picks:
-            request(<const char*>(span.picks + span.first + 2 * batch_size), STRETCH * sizeof(Py_ssize_t))
+            request(<const char*>(span.picks + span.first + 2 * batch_size), size * sizeof(Py_ssize_t))
         later = first + job.rows_ahead
         if later >= stop:
             later += batch_size - (stop - start)  # this slice of the next batch
-        for i in range(round_up(span.count, LANES)):
-            place = min(i, span.count - 1)
-            if stored_rows:
-                rows[i] = stored_rows + row_at(span, place) * step
-                upcoming[i] = stored_rows + request_labels(&job.rows, job.span, later + place) * step
-            else:
+        if stored_rows:
+            for group in range(pieces(span.count, LANES)):
+                point_at_rows(rows + group * LANES, stored_rows, &job.rows.dense, span, group * LANES)
+                for i in range(LANES):
+                    row = request_labels(&job.rows, job.span, later + group * LANES + i)
+                    upcoming[group * LANES + i] = stored_rows + row * job.rows.dense.row_step
+        else:
+            for i in range(round_up(span.count, LANES)):
                 rows[i] = upcoming[i] = <const real*>(job.buffers + i * job.pitch)
                 if i < span.count:
                     request_row(&job.rows, job.span, later + i)
                     load_row(&job.rows, job.span, first + i, job.matrix != NULL, job.buffers + i * job.pitch)
-        add_stretch(job, span, &rows[0], &upcoming[0], stored_rows != NULL, share)
+        if stored_rows and job.rows.shift:
+            add_stretch(job, span, &rows[0], &upcoming[0], True, job.rows.shift, share)
+        else:
+            add_stretch(job, span, &rows[0], &upcoming[0], stored_rows != NULL, NULL, share)
         for group in range(pieces(span.count, LANES) if job.sparse.n_columns else 0):
             for k in range(job.n_outputs):
                 store(job.batch_slopes + k * round_up(stop - start, LANES) + first - start + group * LANES,

@@ -22,23 +22,34 @@ cdef inline vec shifted_power(const real* row, const double* shift, Py_ssize_t j
     return shifted(row, shift, j) * shifted(row, shift, j) if squared else shifted(row, shift, j)
 
 
+cdef inline void fetch_ahead(const real** upcoming, Py_ssize_t j, Lookahead* ahead) noexcept nogil:
+    """Prefetch column j of the `upcoming` rows, which are half a group, or else follow `ahead` if there is one."""
+    cdef int i
+    if upcoming:
+        for i in range(LANES // 2):
+            prefetch(upcoming[i] + j)
+    elif ahead:
+        look_ahead(ahead, pieces(LANES * LANES, 14))
+
+
+cdef inline void fetch_ends(const real** upcoming, Py_ssize_t n_columns) noexcept nogil:
+    fetch_ahead(upcoming, (n_columns - 1) // LANES * LANES, NULL)
+    fetch_ahead(upcoming, n_columns - 1, NULL)
+
+
 cdef inline void dot_rows(const real** rows, const real** upcoming, Py_ssize_t n_columns, const double* shift,
                           const double* coef, vec* sums, Lookahead* ahead, bint squared) noexcept nogil:
-    """The lanes of sums[i] add up to row i, or its squares, times `coef`. Prefetches any `upcoming` rows."""
+    """The lanes of sums[i] add up to row i, or its squares, times `coef`."""
     cdef Py_ssize_t block, i, j = n_columns - LANES, n_blocks = (n_columns - 1) // LANES
     cdef vec factor = where(last_lanes(n_columns - n_blocks * LANES), load(coef + j), splat(0))
     for i in range(LANES):
         sums[i] = factor * shifted_power(rows[i], shift, j, squared)
-        if upcoming:
-            prefetch(upcoming[i] + n_blocks * LANES)
-            prefetch(upcoming[i] + n_columns - 1)
     for block in range(n_blocks):
-        look_ahead(ahead, pieces(LANES * LANES, 14))
+        fetch_ahead(upcoming, block * LANES, ahead)
         factor = load(coef + block * LANES)
         for i in range(LANES):
-            if upcoming:
-                prefetch(upcoming[i] + block * LANES)
             sums[i] += factor * shifted_power(rows[i], shift, block * LANES, squared)
+    fetch_ends(upcoming, n_columns)
 
 
 cdef inline vec blend_rows(const real** rows, const double* shift, const vec* factors, Py_ssize_t j,
@@ -50,13 +61,14 @@ cdef inline vec blend_rows(const real** rows, const double* shift, const vec* fa
     return blend
 
 
-cdef inline void add_rows(const real** rows, Py_ssize_t n_columns, const double* shift, const vec* factors,
-                          double* target, Lookahead* ahead, bint squared) noexcept nogil:
+cdef inline void add_rows(const real** rows, const real** upcoming, Py_ssize_t n_columns, const double* shift,
+                          const vec* factors, double* target, Lookahead* ahead, bint squared) noexcept nogil:
     """target += the sum over i of factors[i] times row i, or its squares."""
     cdef Py_ssize_t block, j = n_columns - LANES, n_blocks = (n_columns - 1) // LANES
     for block in range(n_blocks):
-        look_ahead(ahead, pieces(LANES * LANES, 14))
+        fetch_ahead(upcoming, block * LANES, ahead)
         add_to(target + block * LANES, blend_rows(rows, shift, factors, block * LANES, squared))
+    fetch_ends(upcoming, n_columns)
     add_to(target + j, where(last_lanes(n_columns - n_blocks * LANES), blend_rows(rows, shift, factors, j, squared),
                              splat(0)))
 
@@ -121,9 +133,9 @@ cdef void apply_stored(Operation operation, const real* values, const Dense* den
             for i in range(LANES):
                 vectors[i] = splat(line[group * LANES + i])
             if operation == SCATTER:
-                add_rows(&rows[0], n_columns, shift, vectors, coef, &near, False)
+                add_rows(&rows[0], <const real**>NULL, n_columns, shift, vectors, coef, &near, False)
             else:
-                add_rows(&rows[0], n_columns, shift, vectors, coef, &near, True)
+                add_rows(&rows[0], <const real**>NULL, n_columns, shift, vectors, coef, &near, True)
     ahead[0] = near
 
 

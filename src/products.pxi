@@ -62,18 +62,12 @@ cdef inline void combine_group(Lines columns, const double* coef, Py_ssize_t coe
 cdef void combine(Lines columns, const double* coef, double* out, Py_ssize_t n_out, Py_ssize_t length,
                   Lookahead* ahead) noexcept nogil:
     """Line k of `out` becomes the sum over j of coef[j, k] times column j."""
-    cdef Py_ssize_t group, k, n_pairs = n_out // (2 * GROUP) if LANES == MAX_LANES else 0  # with twice the registers
-    for group in range(n_pairs):
-        k = group * 2 * GROUP
-        combine_group(columns, coef + k, n_out, out + k * columns.pitch, 2 * GROUP, length, ahead)
-    for group in range(2 * n_pairs, pieces(n_out, GROUP)):
-        k = group * GROUP
-        if n_out - k == 1:
-            combine_group(columns, coef + k, n_out, out + k * columns.pitch, 1, length, ahead)
-        elif n_out - k == 2:
-            combine_group(columns, coef + k, n_out, out + k * columns.pitch, 2, length, ahead)
-        else:
-            combine_group(columns, coef + k, n_out, out + k * columns.pitch, GROUP, length, ahead)
+    cdef Py_ssize_t group, k, count, size = 2 * GROUP if LANES == MAX_LANES else GROUP  # with twice the registers
+    for group in range(pieces(n_out, size)):
+        k = group * size
+        for count in range(1, 2 * GROUP + 1):  # unrolled, so that each copy knows its count
+            if count == min(size, n_out - k) and count <= size:
+                combine_group(columns, coef + k, n_out, out + k * columns.pitch, count, length, ahead)
 
 
 cdef inline void cross_block(const element* left, int n_left, Py_ssize_t left_pitch, const element* right,

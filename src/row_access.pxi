@@ -8,6 +8,8 @@ cdef enum:
 
 cdef Py_ssize_t rows_to_look_ahead(const Rows* rows) noexcept nogil:
     """Enough to cover the wait for memory, and few enough to stay in the first cache."""
+    if rows.width <= 32:
+        return 64
     return 32 if rows.width <= 64 else 16 if rows.n_lines <= 256 or rows.sparse.n_columns else 8
 
 

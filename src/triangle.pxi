@@ -144,7 +144,7 @@ cdef void substitute(const Triangle* triangle, double* x) noexcept nogil:
                 x[first + j] -= rows[i][first + j] * x[first + i]
         if first:
             near = Lookahead(<const char*>row_of(triangle, first - LANES), CACHE_LINE * LANES // 10)
-            add_rows(&rows[0], first, NULL, vectors, x, &near, False)
+            add_rows(&rows[0], <const float**>NULL, first, NULL, vectors, x, &near, False)
 
 
 cdef class RoughCholesky:
