@@ -20,6 +20,7 @@ cdef enum:
     SPINS_BEFORE_YIELDING = 20000
     DISMISSED = -1
     STRETCH = 32  # rows
+    LEAD_VALUES = 2000  # what the leader gets through while coefficients travel to a helper and its gradient back
 
 cdef struct Slice:
     Descent job  # with its own buffers, slopes and gradient
@@ -144,8 +145,9 @@ cdef inline void add_stretches(Descent* job, const real* stored_rows, Py_ssize_t
 cdef void add_slice(Descent* job, const Team* team, Py_ssize_t batch, Py_ssize_t number) noexcept nogil:
     cdef const Dense* dense = &job.rows.dense
     cdef Py_ssize_t first = (batch - 1) * team.batch_size, count = min(team.batch_size, job.span.count - first)
-    cdef Py_ssize_t start = first + boundary(count, number, team.size)
-    cdef Py_ssize_t stop = first + boundary(count, number + 1, team.size)
+    cdef Py_ssize_t lead = min(count // 8, LEAD_VALUES // (job.pitch * job.n_outputs)) // MAX_LANES * MAX_LANES
+    cdef Py_ssize_t start = first + lead + boundary(count - lead, number, team.size) if number else first
+    cdef Py_ssize_t stop = first + lead + boundary(count - lead, number + 1, team.size)
     cdef bint in_place = dense.column_step == 1 and dense.n_columns >= LANES and job.n_dense == job.rows.n_lines
     fill(job.gradient, 0, job.n_outputs * job.pitch, 0)
     if in_place and dense.dtype == cnp.NPY_FLOAT:
@@ -164,8 +166,10 @@ cdef inline void take_slice_if_free(Team* team, Py_ssize_t batch, Py_ssize_t num
 
 
 cdef void help_with_batches(Team* team, Py_ssize_t number) noexcept nogil:
+    cdef const Descent* job = &team.slices[number].job
     cdef Py_ssize_t batch = await_change(&team.opened, 0)
     while batch != DISMISSED:
+        request(<const char*>job.coef, job.n_outputs * job.pitch * sizeof(double))  # they arrive during the claim
         take_slice_if_free(team, batch, number)
         batch = await_change(&team.opened, batch)
 
