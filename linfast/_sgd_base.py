@@ -16,11 +16,10 @@ from linfast._descent.steps import Path, Stepper, Steps, Walk
 from linfast._descent.stream import Stream
 from linfast._descent.textbook import SCHEDULES, TextbookEpochs, schedule
 from linfast._descent.training import Validation, train
-from linfast._frames.schema import Schema
 from linfast._kernels import Loss
 from linfast._memory import require_memory
 from linfast._rows import Rows
-from linfast._rows.occupied import OccupiedRows
+from linfast._rows.occupied import OccupiedRows, laid_out
 from linfast._threads import quiet_blas
 from linfast._typing import Array
 from linfast._validation import as_reals
@@ -38,6 +37,7 @@ class Progress(NamedTuple):
     largest_square: float  # of a target, which a sound fit's squared residuals stay near
     seed: int
     path: Path | None
+    columns: Array | None = None  # the only ones that the state covers, since no row has had a value in the others
 
 
 class DescentModel(LinearModel):
@@ -131,7 +131,7 @@ class DescentModel(LinearModel):
         require_memory(8 * 12 * rows.width * n_outputs, f"Descent on {rows.width * n_outputs:,} coefficients")
         problem, seed, validation = self._problem(n_outputs), parameters.seed_from(self.random_state), None
         occupied = None if start is not None or self.store_path else OccupiedRows.of(rows)
-        rows, widened = (occupied, occupied.widened) if occupied else (rows, np.asarray)
+        rows = occupied or rows
         if self.early_stopping:
             rows, held_out = rows.split(self.validation_fraction, seed, by_target="classes_" in fitted)
             validation = Validation(held_out, held_out.total_weight())
@@ -156,11 +156,11 @@ class DescentModel(LinearModel):
 
         state: Walk | Stream
         if isinstance(epochs, AutoEpochs):
-            coef = widened(epochs.rows.shifted(trained.coef))
+            coef = epochs.rows.shifted(trained.coef)
             curvature = epochs.summed_curvature(occupied is None and affords_matrix(problem, rows))
-            state = Stream(widened(epochs.rows.shift), coef, coef, widened(curvature.T).T)
+            state = Stream(epochs.rows.shift, coef, coef, curvature)
         else:
-            state = (epochs.walk if validation is None else self._new_walk(trained.coef)).copy(widened)
+            state = epochs.walk if validation is None else self._new_walk(trained.coef)
         # Only a textbook squared loss can blow up. Its predictions are as large as the targets that it has seen.
         largest_square = 0.0
         if problem.loss == Loss.SQUARED and not self._is_auto:
@@ -170,11 +170,14 @@ class DescentModel(LinearModel):
         if validation is not None:
             fitted["validation_loss_curve_"] = trained.validation_curve
         fitted |= {"loss_curve_": trained.loss_curve, "n_iter_": len(trained.loss_curve)}
-        self._record_descent(widened(trained.coef), rows.schema, progress, fitted)
+        self._record_descent(trained.coef, rows, progress, fitted)
 
-    def _record_descent(self, coef: Array, schema: Schema | None, progress: Progress, fitted: dict[str, Any]) -> None:
+    def _record_descent(self, coef: Array, rows: Rows, progress: Progress, fitted: dict[str, Any]) -> None:
         slopes, intercept = split_coef(coef, self.fit_intercept)
         is_flat = "classes_" not in fitted
+        if isinstance(rows, OccupiedRows):
+            slopes = laid_out(slopes.T, rows.columns, rows.whole.X.shape[1], "F").T
+            progress = progress._replace(columns=rows.columns)
         if progress.path is not None:
             steps, points = progress.path.arrays()
             points = np.pad(points, ((0, 0), (1 - self.fit_intercept, 0), (0, 0))).transpose(0, 2, 1)
@@ -187,4 +190,4 @@ class DescentModel(LinearModel):
             "t_": progress.n_steps + 1.0,
             "_progress": progress,
         }
-        self._record(slopes.shape[1], schema, **fitted)
+        self._record(slopes.shape[1], rows.schema, **fitted)

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -16,9 +17,11 @@ from linfast._descent.textbook import is_sound, refuse_divergence
 from linfast._frames.schema import Schema
 from linfast._kernels import Loss, kernels
 from linfast._rows import ArrayRows
+from linfast._rows.occupied import OccupiedRows, coefficient_places, laid_out
 from linfast._sgd_base import DescentModel, Progress
 from linfast._threads import quiet_blas
 from linfast._training import NEW, SAME
+from linfast._typing import Array
 from linfast._validation import FLOATS, as_reals
 
 
@@ -55,7 +58,7 @@ class OnlineDescent(DescentModel):
         batch_weight = rows.total_weight()
         if not batch_weight:
             return rows.refuse_non_finite()
-        problem, last = self._problem(n_outputs), self._resumed(rows, n_outputs)
+        problem, (rows, last) = self._problem(n_outputs), self._resumed(rows, n_outputs)
         state, n_rows, weight = last.state, last.n_rows + rows.n_rows, last.weight + batch_weight
         path = copy.copy(last.path) if self.store_path else None
         if path is not None:
@@ -76,8 +79,8 @@ class OnlineDescent(DescentModel):
                     refuse_divergence(stepper, rows, steps, [])
                 coef, n_steps = state.model(), state.n_steps
         progress = Progress(state, n_steps, n_rows, weight, largest_square, last.seed, path)
-        self._record_descent(coef, rows.schema, progress, fitted | {"n_iter_": 1})
-        if path is None and rows.schema is None:
+        self._record_descent(coef, rows, progress, fitted | {"n_iter_": 1})
+        if path is None and rows.schema is None and not isinstance(rows, OccupiedRows):
             shape = (1, rows.width - rows.intercept)
             self._routine = Routine(_parameters_of(vars(self)), shape, problem, self._steps(problem))
 
@@ -93,7 +96,7 @@ class OnlineDescent(DescentModel):
         if attributes.get("class_weight") is not None or attributes.get("epsilon", 0.0) != routine.problem.epsilon:
             return False
         problem, steps, intercept = routine.problem, routine.steps, self.fit_intercept
-        state, n_steps, n_rows, weight, largest_square, seed, _ = self._progress
+        state, n_steps, n_rows, weight, largest_square, seed, _, _ = self._progress
         n_rows, weight = n_rows + 1, weight + 1
         try:
             if isinstance(state, Stream):
@@ -118,17 +121,33 @@ class OnlineDescent(DescentModel):
         )
         return True
 
-    def _resumed(self, rows: ArrayRows, n_outputs: int) -> Progress:
+    def _resumed(self, rows: ArrayRows, n_outputs: int) -> tuple[ArrayRows, Progress]:
+        """The rows and where descent stands, on the same columns."""
         last = vars(self).get("_progress")
-        if last is not None and isinstance(last.state, Stream) == self._is_auto and len(last.state.coef) == rows.width:
-            if last.path is not None or not self.store_path:
-                return last
-            return last._replace(path=Path.starting(self._stacked_coef()[1 - rows.intercept :], last.n_steps))
-        coef = np.zeros((rows.width, n_outputs)) if last is None else self._stacked_coef()[1 - rows.intercept :]
-        path = Path.starting(coef.copy(), 0) if self.store_path else None
+        if last is None:
+            rows = rows if self.store_path else OccupiedRows.of(rows) or rows
+            return rows, self._started(rows, n_outputs, None)
+        width = rows.width if last.columns is None else rows.intercept + len(last.columns)
+        if isinstance(last.state, Stream) != self._is_auto or len(last.state.coef) != width:
+            return rows, self._started(rows, n_outputs, self._stacked_coef()[1 - rows.intercept :])
+        if last.columns is not None:
+            occupied = None if self.store_path else OccupiedRows.of(rows, known=last.columns)
+            rows, columns = (occupied, occupied.known) if occupied else (rows, last.columns)
+            if rows.width > width:
+                places = coefficient_places(columns, rows.intercept)
+                last = last._replace(state=last.state.copy(partial(laid_out, places=places, width=rows.width)))
+        if self.store_path and last.path is None:
+            last = last._replace(path=Path.starting(self._stacked_coef()[1 - rows.intercept :], last.n_steps))
+        return rows, last
+
+    def _started(self, rows: ArrayRows, n_outputs: int, start: Array | None) -> Progress:
+        coef = np.zeros((rows.width, n_outputs)) if start is None else start
+        path, seed = Path.starting(coef.copy(), 0) if self.store_path else None, parameters.seed_from(self.random_state)
         if not self._is_auto:
-            return Progress(self._new_walk(coef), 0, 0, 0.0, 0.0, parameters.seed_from(self.random_state), path)
+            return Progress(self._new_walk(coef), 0, 0, 0.0, 0.0, seed, path)
         coef = rows.shifted(coef)
-        if last is None and rows.intercept:
+        if start is None and rows.intercept:
             coef[0] = first_intercept(self._problem(n_outputs), rows)
-        return Progress(Stream(rows.shift, coef, coef), 0, 0, 0.0, 0.0, parameters.seed_from(self.random_state), path)
+        # However few columns are occupied so far, they may become too many for a full preconditioner.
+        curvature = np.zeros((2, rows.width)) if isinstance(rows, OccupiedRows) else None
+        return Progress(Stream(rows.shift, coef, coef, curvature), 0, 0, 0.0, 0.0, seed, path)

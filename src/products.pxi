@@ -62,12 +62,22 @@ cdef inline void combine_group(Lines columns, const double* coef, Py_ssize_t coe
 cdef void combine(Lines columns, const double* coef, double* out, Py_ssize_t n_out, Py_ssize_t length,
                   Lookahead* ahead) noexcept nogil:
     """Line k of `out` becomes the sum over j of coef[j, k] times column j."""
-    cdef Py_ssize_t group, k, count, size = 2 * GROUP if LANES == MAX_LANES else GROUP  # with twice the registers
-    for group in range(pieces(n_out, size)):
-        k = group * size
-        for count in range(1, 2 * GROUP + 1):  # unrolled, so that each copy knows its count
-            if count == min(size, n_out - k) and count <= size:
-                combine_group(columns, coef + k, n_out, out + k * columns.pitch, count, length, ahead)
+    cdef Py_ssize_t k = 0, count
+    while k < n_out:
+        count = min(n_out - k, 2 * GROUP if LANES == MAX_LANES else GROUP)  # with twice the registers
+        if count == 1:
+            combine_group(columns, coef + k, n_out, out + k * columns.pitch, 1, length, ahead)
+        elif count == 2:
+            combine_group(columns, coef + k, n_out, out + k * columns.pitch, 2, length, ahead)
+        elif count == 3:
+            combine_group(columns, coef + k, n_out, out + k * columns.pitch, 3, length, ahead)
+        elif count == 4:
+            combine_group(columns, coef + k, n_out, out + k * columns.pitch, 4, length, ahead)
+        elif count == 5:
+            combine_group(columns, coef + k, n_out, out + k * columns.pitch, 5, length, ahead)
+        else:
+            combine_group(columns, coef + k, n_out, out + k * columns.pitch, 6, length, ahead)
+        k += count
 
 
 cdef inline void cross_block(const element* left, int n_left, Py_ssize_t left_pitch, const element* right,

@@ -192,21 +192,3 @@ cdef inline void apply_sparse(Operation operation, const Sparse* sparse, Span sp
     else:
         apply_to_rows(operation, <const double*>sparse.values, <const int32_t*>sparse.columns,
                       sparse, span, table, lines, pitch)
-
-
-def renumber_columns(const index[::1] indices not None, Py_ssize_t n_columns):
-    """Number the columns in the order that they first appear. Returns the new indices, and those columns."""
-    dtype = np.int32 if index is int32_t else np.int64
-    cdef index[::1] renumbered = np.empty(indices.shape[0], dtype), numbers = np.zeros(n_columns, dtype)
-    cdef index[::1] columns = np.empty(min(indices.shape[0], n_columns), dtype)
-    cdef Py_ssize_t i, count = 0
-    with nogil:
-        for i in range(indices.shape[0]):
-            if not 0 <= indices[i] < n_columns:
-                raise ValueError("A column's index is out of range.")
-            if not numbers[indices[i]]:
-                columns[count] = indices[i]
-                count += 1
-                numbers[indices[i]] = count
-            renumbered[i] = numbers[indices[i]] - 1
-    return renumbered.base, columns.base[:count]

@@ -130,10 +130,82 @@ def test_a_hinge_skips_no_row_that_is_not_finite(rng, settings, value):
 @pytest.mark.parametrize("index", [-1, 9])
 def test_renumbering_checks_the_indices(index):
     with pytest.raises(ValueError, match="out of range"):
-        kernels.renumber_columns(np.array([3, index], np.int32), 9)
+        kernels.renumber_columns(np.array([3, index], np.int32), np.zeros(0, np.int64), 9)
 
 
 def test_a_summary_too_large_for_memory_is_refused(rng):
     X, y = sp.csr_array((np.ones(9), np.arange(9), np.arange(10)), (9, 2**20)), rng.normal(size=9)
     with pytest.raises(MemoryError, match="covariance of 1,048,577 coefficients"):
         LinearRegression().fit(X, y).summary(X, y)
+
+
+def batches_on_new_columns(rng, n_classes):
+    """Each uses a few columns more than the last, which lie among the earlier ones."""
+    X = table(rng, 240, 12, density=0.5)
+    X[np.arange(240)[:, None] // 20 < rng.permutation(12)] = 0
+    X[60:80] = 0
+    wide, y = spread_out(X)[0], labels_for(rng, X, n_classes)
+    return [(wide[start : start + 20], y[start : start + 20]) for start in range(0, 240, 20)]
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("settings", [{}, {"average": True}, {"fit_intercept": False}, {"batch_size": 8}])
+def test_a_stream_that_meets_new_columns_takes_the_textbook_steps(rng, monkeypatch, n_classes, settings):
+    batches = batches_on_new_columns(rng, n_classes)
+
+    def streamed():
+        model = SGDClassifier(learning_rate="constant", eta0=0.1, alpha=0.1, random_state=0, **settings)
+        for X, y in batches:
+            model.partial_fit(X, y, range(n_classes))
+        return model
+
+    found = streamed()
+    monkeypatch.setattr("linfast._rows.occupied.LEAST_WIDTH", np.inf)
+    assert_fit(found, streamed())
+
+
+@pytest.mark.parametrize("settings", [{}, {"eta0": 0.1, "average": True}])
+def test_a_saved_stream_is_small_and_resumes_exactly(rng, tmp_path, settings):
+    *batches, last = batches_on_new_columns(rng, 2)
+    model = SGDClassifier(random_state=0, **settings)
+    for X, y in batches:
+        model.partial_fit(X, y, [0, 1])
+    linfast.save(model, tmp_path / "model")
+    assert (tmp_path / "model").stat().st_size < 1.1 * model.coef_.nbytes
+    assert_array_equal(linfast.load(tmp_path / "model").partial_fit(*last).coef_, model.partial_fit(*last).coef_)
+
+
+@pytest.mark.parametrize("settings", [{}, {"eta0": 0.01}])
+@pytest.mark.parametrize("change", ["dense rows", "full columns", "store_path", "fit_intercept"])
+def test_a_stream_goes_on_when_it_must_cover_every_column(rng, settings, change):
+    X = table(rng, 2000, 12, density=0.3)
+    (wide, places), y = spread_out(X), X @ rng.normal(size=12)
+    model, batch = SGDRegressor(random_state=0, **settings).partial_fit(wide, y), wide[:3]
+    before = model.coef_
+    if change == "dense rows":
+        batch = batch.toarray()
+    elif change == "full columns":
+        batch = batch + sp.csr_array(np.full(batch.shape, 1e-9))
+    else:
+        model.set_params(**{change: change == "store_path"})
+    assert_allclose(model.partial_fit(batch, y[:3]).coef_[places], before[places], atol=0.5)
+    assert abs(before).max() > 1
+
+
+def test_a_failed_batch_leaves_the_stream_as_it_was(rng):
+    first, second, *_, bad = batches_on_new_columns(rng, 2)
+    model, twin = (SGDClassifier(random_state=0).partial_fit(*first, [0, 1]) for _ in range(2))
+    bad[0].data[-1] = np.nan
+    with pytest.raises(ValueError, match=f"column {bad[0].indices[-1]}"):
+        model.partial_fit(*bad)
+    assert_array_equal(model.partial_fit(*second).coef_, twin.partial_fit(*second).coef_)
+
+
+@pytest.mark.parametrize("n_columns", [1, 63, 64, 65, 1000])
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_renumbering_matches_numpy(rng, n_columns, dtype):
+    indices, known = rng.integers(0, n_columns, 200).astype(dtype), rng.integers(0, n_columns, 9)
+    columns, new_indices, new_known = kernels.renumber_columns(indices, known, n_columns)
+    assert_array_equal(columns, np.union1d(indices, known))
+    assert_array_equal(columns[new_indices], indices)
+    assert_array_equal(columns[new_known], known)

@@ -69,8 +69,11 @@ class Problem(NamedTuple):
         if not as_matrix and (occupied := OccupiedRows.of(rows, most_values_per_column=self.n_outputs)):
             return occupied.widened(self.curvature(occupied, coef[occupied.places], False).T).T
         kind = Curvature.GRAM if as_matrix else Curvature.DIAGONAL
-        found = rows.sweep(coef, self.loss, self.n_outputs, kind, epsilon=self.epsilon).curvature
-        return found if as_matrix else found.mean(axis=2)
+        is_flat = not coef[1:].any()  # then the gradient serves to notice an underflow
+        found = rows.sweep(
+            coef, self.loss, self.n_outputs, kind, epsilon=self.epsilon, value_only=not is_flat
+        ).curvature
+        return found if as_matrix else found[:, :, 0] if self.n_outputs == 1 else found.mean(axis=2)
 
     def smoothed(self) -> "Problem":
         """With a hinge's corner rounded widely, so that it has a curvature."""

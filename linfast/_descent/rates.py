@@ -66,8 +66,13 @@ class Scaling(NamedTuple):
     noise: float  # the mean of the largest curvature of one row's loss
 
     @classmethod
-    def of(cls, problem: Problem, hessian: Array, rows: Rows, weight: float, doubt: float = 0.0) -> "Scaling":
-        """From the mean loss's Hessian or its diagonal. `doubt` is the share to add to that diagonal."""
+    def of(
+        cls, problem: Problem, hessian: Array, rows: Rows, weight: float, doubt: float = 0.0, measures_top: bool = True
+    ) -> "Scaling":
+        """From the mean loss's Hessian or its diagonal. `doubt` is the share to add to that diagonal.
+
+        Steps on single rows are limited by their noise, so for them a bound on `top` will do.
+        """
         diagonal = hessian if hessian.ndim == 1 else hessian.diagonal(0, 1, 2).mean(axis=0)
         penalty = problem.pull(rows, np.ones(rows.width))
         scales = np.divide(1, diagonal + penalty, out=np.zeros(rows.width), where=diagonal + penalty > UNSEEN)
@@ -75,8 +80,12 @@ class Scaling(NamedTuple):
         steepness = STEEPEST.get(problem.loss, mean_curvature) / mean_curvature
         coupling = 2 if problem.loss == Loss.SOFTMAX else 1  # between classes, it can double a curvature
         if hessian.ndim == 1:
-            top = largest_eigenvalue(rows, weight, scales, 4) * (1 if problem.loss == Loss.SQUARED else mean_curvature)
-            return cls(scales, None, coupling * (1 + 1.2 * top), steepness * float(scales @ diagonal))
+            top = trace = float(scales @ diagonal)
+            if measures_top:
+                top = largest_eigenvalue(rows, weight, scales, 4) * (
+                    1 if problem.loss == Loss.SQUARED else mean_curvature
+                )
+            return cls(scales, None, coupling * (1 + 1.2 * top), steepness * trace)
         matrices = np.array([_inverse(block, penalty, rows.intercept, doubt) for block in hessian])
         return cls(scales, matrices, coupling, steepness * float(np.vdot(matrices, hessian)) / len(hessian))
 

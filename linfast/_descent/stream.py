@@ -1,6 +1,7 @@
 """The self-tuning descent for rows that are seen once: partial_fit."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +30,12 @@ class Stream:
     scaling: Scaling | None = None
     rescale_at: float = 0  # rows
 
+    def copy(self, widened: Callable[[Array], Array]) -> "Stream":
+        """On more columns, which need a new preconditioner. The curvature must be a diagonal."""
+        assert self.curvature is not None
+        curvature = np.array([widened(line) for line in self.curvature])
+        return Stream(widened(self.shift), widened(self.coef), widened(self.model), curvature)
+
     def advanced(self, stepper: Stepper, rows: ArrayRows, n_rows_seen: int, n_steps: int) -> tuple["Stream", int]:
         """The stream after these rows, and the new count of steps. This one is left as it is."""
         stream, start = Stream(**vars(self)), 0
@@ -44,7 +51,7 @@ class Stream:
         return stream, n_steps
 
     def _take(self, stepper: Stepper, rows: ArrayRows, n_seen: int, n_steps: int) -> int:
-        problem = stepper.problem
+        problem, size = stepper.problem, min(stepper.problem.batch_size or rows.n_rows, rows.n_rows)
         as_matrix = affords_matrix(problem, rows) if self.curvature is None else self.curvature.ndim == 3
         rows = rows if rows.shift is self.shift else rows.with_shift(self.shift)
         curvature = problem.smoothed().curvature(rows, self.model, as_matrix)
@@ -53,9 +60,8 @@ class Stream:
             rows = self._recentred(rows)
             hessian = (self.curvature if as_matrix else self.curvature[1]) / (n_seen * stepper.mean_weight)
             doubt = (rows.width / n_seen) ** 2
-            self.scaling = Scaling.of(problem, hessian, rows, rows.n_rows * stepper.mean_weight, doubt)
+            self.scaling = Scaling.of(problem, hessian, rows, rows.n_rows * stepper.mean_weight, doubt, size > 1)
             self.rescale_at = GROWTH * n_seen
-        size = min(problem.batch_size or rows.n_rows, rows.n_rows)
         walk = Walk(self.coef.copy(), n_steps, average_from=0 if rows.n_rows > size else math.inf)
         stepper.epoch(rows, walk, self.scaling.steps(_rate(self.scaling, size, n_seen)))
         self.coef, self.model = walk.coef, self._blended(walk.model(), rows.n_rows / n_seen)
@@ -104,8 +110,8 @@ class Stream:
 
 
 def _rate(scaling: Scaling, batch_size: int, n_seen: int) -> float:
-    rate = scaling.largest_rate(batch_size, math.inf)
     if scaling.matrix is not None:
-        return min(rate, REACH * batch_size / n_seen)
+        return min(scaling.largest_rate(batch_size, math.inf), REACH * batch_size / n_seen)
+    rate = scaling.largest_rate(batch_size, math.inf) if batch_size > 1 else 1 / (2 + 2 * scaling.noise)
     # A diagonal leaves directions of small curvature, which need the rate to fall more slowly.
     return rate / math.sqrt(1 + rate * n_seen / batch_size / REACH)

@@ -1,6 +1,7 @@
 """Rows in memory: a dense array or a CSR matrix."""
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
@@ -45,15 +46,20 @@ class ArrayRows(Rows):
         self.targets, self.weights = targets, weights
         self.intercept, self.schema, self.n_jobs = bool(intercept), schema, n_jobs
         self.width, self.tally = X.shape[1] + self.intercept, [0.0]
-        self.shift = np.zeros(self.width)
         self._hold(X)
         self.block = self._make_block()
         if intercept and centre:
-            self.shift[: self.n_dense], self.target_shift = kernels.rough_means(self.block)
-            self.is_shifted = True
-            self.block = self._make_block()
+            means, self.target_shift = kernels.rough_means(self.block)
+            if self.dense is not None:
+                self.shift[: self.n_dense], self.is_shifted = means, True
+                self.block = self._make_block()
         else:
             self.target_shift = np.zeros(0 if targets is None else targets.size // self.n_rows)
+
+    @cached_property
+    def shift(self) -> Array:  # type: ignore[override]
+        """Made when it is asked for, since a million zeros take longer than predicting for a hundred documents."""
+        return np.zeros(self.width)
 
     def _hold(self, X: Matrix | Table) -> None:
         self.X, self.n_rows = X, X.shape[0]

@@ -193,7 +193,7 @@ class Rows(ABC):
             sums = Sums(*self.reduce(methodcaller("sweep", *arguments), cycles))
             if self.n_exclusive and curvature == Curvature.GRAM:
                 return sums._replace(curvature=list(map(Arrow.of, sums.curvature)))
-            if curvature and (single or not coef[1:].any()):
+            if curvature and not value_only and (single or not coef[1:].any()):
                 self._check_underflow(sums, curvature, single)
         except FloatingPointError:
             if not single:
@@ -247,12 +247,12 @@ class Rows(ABC):
     def unshifted(self, coef: Array) -> Array:
         """Coefficients for the columns as the user gave them."""
         coef = coef.copy()
-        coef[0] -= self.shift @ coef
+        coef[0] -= self.shift[: self.n_dense] @ coef[: self.n_dense]
         return coef
 
     def shifted(self, coef: Array) -> Array:
         coef = coef.copy()
-        coef[0] += self.shift @ coef
+        coef[0] += self.shift[: self.n_dense] @ coef[: self.n_dense]
         return coef
 
     def label(self, column: int) -> str:

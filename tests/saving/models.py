@@ -13,6 +13,7 @@ import linfast
 from linfast._saving.container import VERSION
 
 FOLDER = Path(__file__).parent / "files"
+N_HASHED = 12_001
 
 
 def rows(start=0, count=60):
@@ -29,9 +30,14 @@ def rows(start=0, count=60):
 
 
 def inputs(model, data):
-    return data["frame" if hasattr(model, "feature_names_in_") else "array"], data[
-        "labels" if hasattr(model, "classes_") else "y"
-    ]
+    X = data["frame" if hasattr(model, "feature_names_in_") else "array"]
+    return hashed(X) if model.n_features_in_ == N_HASHED else X, data["labels" if hasattr(model, "classes_") else "y"]
+
+
+def hashed(X):
+    """An indicator for each column's value."""
+    columns = (X * 37).astype(int) % N_HASHED
+    return sp.csr_array((np.ones(X.size), columns.ravel(), np.arange(0, X.size + 1, 2)), (len(X), N_HASHED))
 
 
 def fitted_models():
@@ -48,6 +54,7 @@ def fitted_models():
             "logistic": linfast.LogisticRegression(C=np.inf, random_state=np.random.default_rng(0)).fit(frame, labels),
             "logistic-cv": linfast.LogisticRegressionCV(Cs=2, cv=2).fit(X, labels),
             "sgd": linfast.SGDRegressor(eta0=1e-7, average=True, max_iter=1, store_path=True, batch_size=20).fit(X, y),
+            "sgd-hashed": linfast.SGDRegressor(random_state=0).partial_fit(hashed(X), y),
             "sgd-classifier": linfast.SGDClassifier(random_state=np.random.RandomState(0)).partial_fit(
                 frame, labels, list("pqr")
             ),

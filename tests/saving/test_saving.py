@@ -40,11 +40,12 @@ def test_round_trips_are_identical(name, tmp_path):
 
 
 @pytest.mark.parametrize("version", range(1, container.VERSION + 1))
-@pytest.mark.parametrize("name", NAMES)
-def test_files_of_every_format_version(version, name):
+def test_files_of_every_format_version(version):
     folder = FOLDER / f"version-{version}"
-    expected = json.loads((folder / "answers.json").read_text())[name]
-    assert_allclose(answers(linfast.load(folder / f"{name}.linfast")), expected, rtol=1e-7)
+    saved = json.loads((folder / "answers.json").read_text())
+    assert set(saved) == set(NAMES) or version < container.VERSION
+    for name, expected in saved.items():
+        assert_allclose(answers(linfast.load(folder / f"{name}.linfast")), expected, rtol=1e-7, err_msg=name)
 
 
 @pytest.mark.parametrize("cls", [linfast.Ridge, linfast.SGDRegressor])
@@ -65,7 +66,7 @@ def test_no_training_row_is_kept(cls, rng, tmp_path):
         (lambda content: pickle.dumps([1]), "not a linfast model"),
         (lambda content: content + b"\n", "damaged"),
         (lambda content: content[:-40] + b"?" + content[-39:], "checksum"),
-        (lambda content: content[:8] + struct.pack("<I", 2) + content[12:], "version 2, is newer"),
+        (lambda content: content[:8] + struct.pack("<I", 99) + content[12:], "version 99, is newer"),
         (lambda content: content[:20] + struct.pack("<Q", 2**60) + content[28:], "too large"),
     ],
 )
