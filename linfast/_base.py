@@ -17,8 +17,8 @@ from linfast._frames.batch import Batch
 from linfast._frames.columns import as_frame, read_columns
 from linfast._frames.schema import Schema
 from linfast._kernels import Answer, Link, kernels
+from linfast._margins import margins_by_columns, sparse_margins, stacked
 from linfast._rows import ArrayRows
-from linfast._rows.occupied import OccupiedRows
 from linfast._selection import scores
 from linfast._solvers.report import Convergence
 from linfast._sources import as_source
@@ -102,7 +102,7 @@ class LinearModel(BaseEstimator):
         if schema is not None and schema.categories:
             raise ValueError(f"{owner} was fitted on categorical columns, so X must be a data frame or a dict.")
         if frame is None:
-            features = as_features(X)
+            features = as_features(X, keeps_integers=True)
         else:
             features = Schema(tuple(frame.columns)).encode(read_columns(frame, tuple(frame.columns)))
         if features.shape[1] != self.n_features_in_:
@@ -119,7 +119,7 @@ class LinearModel(BaseEstimator):
 
     def _stacked_coef(self) -> Array:
         """The intercepts above the slopes, a column for each output."""
-        return _stacked(self.intercept_, np.atleast_2d(self.coef_))
+        return stacked(self.intercept_, np.atleast_2d(self.coef_))
 
     def _prediction_rows(self, X: Any) -> ArrayRows:
         rows = ArrayRows(self._read_like_fit(X), intercept=True, centre=False, schema=self._schema, n_jobs=self.n_jobs)
@@ -130,10 +130,14 @@ class LinearModel(BaseEstimator):
         return rows
 
     def _margins(self, X: Any, link: Link = Link.IDENTITY) -> Array:
-        rows, slopes = self._prediction_rows(X), np.atleast_2d(self.coef_)
-        # A few documents should not pay for laying out the coefficients of a whole vocabulary.
-        if occupied := OccupiedRows.of(rows, most_values_per_column=(len(slopes) - 0.6) / 4):
-            return occupied.predict(_stacked(self.intercept_, slopes.take(occupied.places[1:] - 1, axis=1)), link)
+        slopes, is_plain = np.atleast_2d(self.coef_), self._schema is None and "_basis" not in vars(self)
+        if is_plain and sp.issparse(X) and X.format == "csc":
+            found = margins_by_columns(X, slopes, self.intercept_, link, self.n_jobs)
+            if found is not None:
+                return found
+        rows = self._prediction_rows(X)
+        if rows.dense is None:
+            return sparse_margins(rows, slopes, self.intercept_, link)
         return rows.predict(self._stacked_coef(), link)
 
     def _answer(self, method: str, X: Any, answer: int | None = None) -> Any:
@@ -166,12 +170,6 @@ class LinearModel(BaseEstimator):
         stored = slice(X.indptr[1])
         model = self.__dict__ | {"coef_": np.take(self.coef_, X.indices[stored], axis=-1)}
         return kernels.answer_row(model, X.data[None, stored], answer, False)
-
-
-def _stacked(intercept: Any, slopes: Array) -> Array:
-    coef = np.empty((1 + slopes.shape[1], len(slopes)))
-    coef[0], coef[1:] = intercept, slopes.T
-    return coef
 
 
 def split_coef(coef: Array, intercept: bool) -> tuple[Array, Array]:

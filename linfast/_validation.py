@@ -1,5 +1,6 @@
 """Users' arrays, checked and put in a form that the kernels read. Nothing here changes its input."""
 
+import copy
 import warnings
 from typing import Any
 
@@ -11,15 +12,28 @@ from sklearn.utils import check_array
 from linfast._typing import Array, Matrix
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+STORED = (*FLOATS, np.dtype(np.int64), np.dtype(np.int32), np.dtype(np.uint8))  # what a pass can read
 SCAN_SIZE = 1 << 22  # values examined at a time while looking for a bad one
 
 
-def as_features(X: Any) -> Matrix:
+def as_stored(values: Array) -> Array:
+    """Real numbers in a type that a pass can read, copied only if they have another."""
+    if values.dtype == bool:
+        return values.view(np.uint8)
+    return values if values.dtype in STORED else values.astype(np.float64)
+
+
+def as_features(X: Any, keeps_integers: bool = False) -> Matrix:
     """A float array in C or Fortran order, or a CSR matrix; X itself when it already is one.
 
     NaN and infinity are left for the first pass over the rows to meet.
     """
-    if not (type(X) is np.ndarray and X.ndim == 2 and X.dtype in FLOATS and X.size):
+    if hasattr(X, "iloc") and X.ndim == 2 and len(kinds := set(X.dtypes.tolist())) == 1 and kinds <= set(STORED):
+        X = X.to_numpy()
+    is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size
+    if is_plain and keeps_integers and X.dtype.kind in "biu":
+        X = as_stored(X)
+    elif not (is_plain and X.dtype in FLOATS):
         if sp.issparse(X):
             return _as_csr(X)
         if np.ma.is_masked(X):
@@ -39,7 +53,11 @@ def _as_csr(X: Any) -> Matrix:
     elif X.format == "coo":
         _check_range(X.row, X.shape[0], "row")
         _check_range(X.col, X.shape[1], "column")
-    if X.dtype not in FLOATS:
+    if X.dtype not in FLOATS and X.format == "csr":
+        X = copy.copy(X)
+        X.data, X.indices = X.data.astype(np.float64), X.indices.view()
+        X.indices.flags.writeable = False  # sorting them in place would scramble the caller's matrix
+    elif X.dtype not in FLOATS:
         X = X.astype(np.float64)
     X = X.tocsr()
     parts = (X.data, X.indices, X.indptr)

@@ -118,7 +118,7 @@ cdef void activate_rows(const Activation* job, const real* source, real* target,
     cdef double spare[SHORT_ROW * SHORT_ROWS_AT_ONCE]
     cdef Py_ssize_t i, j, v, first, height, length = job.row_length
     cdef Lookahead idle = Lookahead(<const char*>source, 0)
-    cdef Dense dense = Dense(source, 0, length, length, 1, sizeof(real), NULL)
+    cdef Dense dense = Dense(source, 0, length, length, 1, sizeof(real), NULL, NULL)
     if job.link == SIGMOID or job.link == LOG_SIGMOID:
         for v in range(pieces(count, LANES)):
             i = v * LANES

@@ -27,7 +27,7 @@ cdef class Block:
         `n_exclusive` columns."""
         cdef bint is_list = isinstance(dense, list)
         cdef Py_ssize_t n_stored = len(dense[0] if is_list else dense) if sparse is None else sparse.shape[0]
-        cdef cnp.ndarray starts = np.empty(len(dense), np.intp) if is_list else None
+        cdef cnp.ndarray starts = np.empty(2 * len(dense), np.intp) if is_list else None
         cdef Rows* rows = &self.rows
         shift = readable(shift)
         if expansion is not None:
@@ -36,7 +36,8 @@ cdef class Block:
                        None if sparse is None else (sparse.data, sparse.indices, sparse.indptr))
         rows.count, rows.intercept = n_stored, intercept
         if is_list:
-            rows.dense = describe_columns(dense, n_stored, <Py_ssize_t*>cnp.PyArray_DATA(starts))
+            rows.dense = describe_columns(dense, n_stored, <Py_ssize_t*>cnp.PyArray_DATA(starts),
+                                          <Py_ssize_t*>cnp.PyArray_DATA(starts) + len(dense))
         else:
             rows.dense = describe_dense(dense, n_stored)
         rows.shift = doubles(shift, rows.dense.n_columns)
@@ -88,8 +89,7 @@ cdef Tiling plan_tiling(Block block, Py_ssize_t start, Py_ssize_t stop, Py_ssize
     if not 0 <= start <= stop <= rows.count:
         raise ValueError(f"Rows {start} to {stop} are not among the block's {rows.count}.")
     cdef bint by_columns = rows.dense.row_step == 1 and not rows.picks
-    tiling.in_place = (least_height == 0 and (by_columns or has_long_rows(&rows.dense))
-                       and rows.dense.dtype in (cnp.NPY_DOUBLE, cnp.NPY_FLOAT)
+    tiling.in_place = (least_height == 0 and (by_columns or has_long_rows(&rows.dense)) and has_floats(&rows.dense)
                        and not rows.row_shift.values and not rows.expansion.n_terms)
     if rows.dense.row_step == 1:  # columns stored apart are read in long runs
         least_height = max(least_height, 512 if tiling.in_place and rows.n_lines <= 128 else 256)

@@ -6,18 +6,20 @@ ctypedef fused stored:
     double
     uint8_t
     int32_t
+    int64_t
 
 cdef enum:
     MOST_LINES_AHEAD = 48  # of one row; the CPU follows longer rows by itself
 
 cdef struct Dense:
     const void* values  # NULL when absent
-    int dtype
+    int dtype  # NPY_NOTYPE if `column_types` has one for each
     Py_ssize_t n_columns
     Py_ssize_t row_step  # in elements
     Py_ssize_t column_step
     Py_ssize_t item_bytes
     const Py_ssize_t* column_starts  # in elements, for columns that are separate arrays; else NULL
+    const Py_ssize_t* column_types  # unless those are floats of one type; an element is then a byte
 
 cdef struct Span:
     # `count` consecutive rows from `first`, or the rows that `picks` lists from that position on.
@@ -50,13 +52,13 @@ cdef inline void request(const char* start, Py_ssize_t n_bytes) noexcept nogil:
 
 
 cdef Dense describe_dense(cnp.ndarray array, Py_ssize_t n_rows) except *:
-    cdef Dense dense = Dense(NULL, cnp.NPY_DOUBLE, 0, 0, 0, 0, NULL)
+    cdef Dense dense = Dense(NULL, cnp.NPY_DOUBLE, 0, 0, 0, 0, NULL, NULL)
     if array is None:
         return dense
     dense.dtype = cnp.PyArray_TYPE(array)
-    if not (dense.dtype in (cnp.NPY_DOUBLE, cnp.NPY_FLOAT, cnp.NPY_UINT8, cnp.NPY_INT32)
+    if not (dense.dtype in (cnp.NPY_DOUBLE, cnp.NPY_FLOAT, cnp.NPY_UINT8, cnp.NPY_INT32, cnp.NPY_INT64)
             and array.ndim in (1, 2) and array.shape[0] == n_rows and cnp.PyArray_ISBEHAVED_RO(array)):
-        raise ValueError(f"Expected {n_rows} aligned rows of float64, float32, int32 or uint8.")
+        raise ValueError(f"Expected {n_rows} aligned rows of float64, float32, int64, int32 or uint8.")
     dense.values = cnp.PyArray_DATA(array)
     dense.item_bytes = cnp.PyArray_ITEMSIZE(array)
     dense.n_columns = array.shape[1] if array.ndim == 2 else 1
@@ -65,15 +67,23 @@ cdef Dense describe_dense(cnp.ndarray array, Py_ssize_t n_rows) except *:
     return dense
 
 
-cdef Dense describe_columns(list columns, Py_ssize_t n_rows, Py_ssize_t* starts) except *:
-    """Separate contiguous columns of one float type, addressed from the first one."""
+cdef inline bint has_floats(const Dense* dense) noexcept nogil:
+    return dense.dtype == cnp.NPY_DOUBLE or dense.dtype == cnp.NPY_FLOAT
+
+
+cdef Dense describe_columns(list columns, Py_ssize_t n_rows, Py_ssize_t* starts, Py_ssize_t* types) except *:
+    """Separate contiguous columns, addressed from the first one."""
     cdef Dense column, dense = describe_dense(columns[0] if columns else None, n_rows)
     cdef Py_ssize_t j
     for j in range(len(columns)):
         column = describe_dense(columns[j], n_rows)
-        if column.dtype != dense.dtype or column.n_columns != 1 or (column.row_step != 1 and n_rows > 1):
-            raise ValueError("Expected contiguous columns of one type.")
-        starts[j] = (<Py_ssize_t>column.values - <Py_ssize_t>dense.values) // dense.item_bytes
+        if column.n_columns != 1 or (column.row_step != 1 and n_rows > 1):
+            raise ValueError("Expected contiguous columns.")
+        starts[j], types[j] = <Py_ssize_t>column.values - <Py_ssize_t>dense.values, column.dtype
+        if column.dtype != dense.dtype or not has_floats(&column):
+            dense.dtype, dense.item_bytes, dense.column_types = cnp.NPY_NOTYPE, 1, types
+    for j in range(len(columns)):
+        starts[j] //= dense.item_bytes
     dense.n_columns, dense.column_step, dense.column_starts = len(columns), 0, starts
     return dense
 
@@ -93,10 +103,12 @@ cdef inline double entry_of(const Dense* dense, Py_ssize_t row) noexcept nogil:
         return (<const double*>address)[0]
     if dense.dtype == cnp.NPY_UINT8:
         return (<const uint8_t*>address)[0]
+    if dense.dtype == cnp.NPY_INT64:
+        return (<const int64_t*>address)[0]
     return (<const float*>address)[0] if dense.dtype == cnp.NPY_FLOAT else (<const int32_t*>address)[0]
 
 
-cdef inline void point_at_rows(const real** rows, const real* values, const Dense* dense, Span span,
+cdef inline void point_at_rows(const stored** rows, const stored* values, const Dense* dense, Span span,
                                Py_ssize_t first) noexcept nogil:
     """The span's next LANES rows. Its last row fills the places beyond its end."""
     cdef Py_ssize_t i
@@ -104,10 +116,21 @@ cdef inline void point_at_rows(const real** rows, const real* values, const Dens
         rows[i] = values + dense.row_step * row_at(span, min(first + i, span.count - 1))
 
 
-cdef inline void pack_by_transposing(const real* values, const Dense* dense, Span span, const double* shift,
+cdef inline vec load_stored(const stored* source) noexcept nogil:
+    cdef double lanes[MAX_LANES]
+    cdef int i
+    if stored is float or stored is double:
+        return load(source)
+    else:
+        for i in range(LANES):
+            lanes[i] = source[i]
+        return load(&lanes[0])
+
+
+cdef inline void pack_by_transposing(const stored* values, const Dense* dense, Span span, const double* shift,
                                      double* lines, Py_ssize_t pitch, Lookahead* ahead) noexcept nogil:
     """Rows stored one after another, turned a square of LANES x LANES at a time."""
-    cdef const real* rows[MAX_LANES]
+    cdef const stored* rows[MAX_LANES]
     cdef vec square[MAX_LANES]
     cdef vec centre
     cdef Lookahead near = ahead[0]
@@ -118,7 +141,7 @@ cdef inline void pack_by_transposing(const real* values, const Dense* dense, Spa
             column = min(block * LANES, n_columns - LANES)  # the last square overlaps its neighbour
             centre = load(shift + column) if shift else splat(0)
             for i in range(LANES):
-                square[i] = load(rows[i] + column) - centre
+                square[i] = load_stored(rows[i] + column) - centre
             transpose(square)
             look_ahead(&near, pieces(LANES * LANES, 12))
             for i in range(LANES):
@@ -133,10 +156,9 @@ cdef void pack_stored(const stored* values, const Dense* dense, Span span, const
     cdef const stored* upcoming
     cdef double* line
     cdef double centre
-    if stored is float or stored is double:
-        if dense.column_step == 1 and dense.n_columns >= LANES:
-            pack_by_transposing(values, dense, span, shift, lines, pitch, ahead)
-            return
+    if dense.column_step == 1 and dense.n_columns >= LANES:
+        pack_by_transposing(values, dense, span, shift, lines, pitch, ahead)
+        return
     for j in range(dense.n_columns):
         column, line = values + column_start(dense, j), lines + j * pitch
         centre = shift[j] if shift else 0
@@ -146,7 +168,7 @@ cdef void pack_stored(const stored* values, const Dense* dense, Span span, const
         elif step == 1:
             column += span.first
             upcoming = values + column_start(dense, min(j + 2, dense.n_columns - 1)) + span.first
-            for i in range(pieces(span.count * sizeof(stored), CACHE_LINE)):
+            for i in range(pieces(span.count * sizeof(stored), CACHE_LINE) if upcoming != column else 0):
                 prefetch(<const char*>upcoming + i * CACHE_LINE)
             for i in range(span.count):
                 line[i] = column[i] - centre
@@ -164,8 +186,29 @@ cdef void pack(const Dense* dense, Span span, const double* shift,
         pack_stored(<const float*>dense.values, dense, span, shift, lines, pitch, ahead)
     elif dense.dtype == cnp.NPY_UINT8:
         pack_stored(<const uint8_t*>dense.values, dense, span, shift, lines, pitch, ahead)
-    else:
+    elif dense.dtype == cnp.NPY_INT32:
         pack_stored(<const int32_t*>dense.values, dense, span, shift, lines, pitch, ahead)
+    elif dense.dtype == cnp.NPY_INT64:
+        pack_stored(<const int64_t*>dense.values, dense, span, shift, lines, pitch, ahead)
+    else:
+        pack_mixed(dense, span, shift, lines, pitch, ahead)
+
+
+cdef void pack_mixed(const Dense* dense, Span span, const double* shift,
+                     double* lines, Py_ssize_t pitch, Lookahead* ahead) noexcept nogil:
+    cdef Dense column = Dense(NULL, 0, 1, 1, 0, 0, NULL, NULL)
+    cdef Py_ssize_t j, later, size
+    for j in range(dense.n_columns):
+        later = min(j + 2, dense.n_columns - 1)
+        size = bytes_of(dense.column_types[later])
+        if not span.picks:
+            request(<const char*>dense.values + dense.column_starts[later] + span.first * size, span.count * size)
+        column.values, column.dtype = <const char*>dense.values + dense.column_starts[j], dense.column_types[j]
+        pack(&column, span, shift + j if shift else NULL, lines + j * pitch, pitch, ahead)
+
+
+cdef inline Py_ssize_t bytes_of(int dtype) noexcept nogil:
+    return 1 if dtype == cnp.NPY_UINT8 else 4 if dtype == cnp.NPY_FLOAT or dtype == cnp.NPY_INT32 else 8
 
 
 cdef inline void aim_past(Lookahead* ahead, const Dense* dense, Span span) noexcept nogil:

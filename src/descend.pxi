@@ -108,8 +108,8 @@ def descend(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, Py_ssiz
         raise ValueError("Expected a column of coefficients for each output, and a stack of matrices or None.")
     cdef Py_ssize_t i, j, depth = coef.shape[1], width = rows.width, used = 0
     if not (0 <= start < stop <= rows.count and batch_size > 0 and rows.targets.values
-            and not rows.expansion.n_terms and (matrix is None or scales is not None)):
-        raise ValueError("Descent needs a range of rows with targets, and a batch size above zero.")
+            and has_floats(&rows.dense) and not rows.expansion.n_terms and (matrix is None or scales is not None)):
+        raise ValueError("Descent needs a range of float rows with targets, and a batch size above zero.")
     memset(&job, 0, sizeof(job))
     scales, matrix, drift = readable(scales), readable(matrix), readable(drift)
     job.n_matrices = 0 if matrix is None else 1 if matrix.shape[0] == 1 else depth

@@ -3,6 +3,7 @@
 cdef struct Prediction:
     Tiling tiling
     Coefficients coef
+    double offset
     Link link
     Py_ssize_t n_parts
     double* out
@@ -25,6 +26,8 @@ cdef void predict_part(const void* task, Py_ssize_t part) noexcept nogil:
     while next_tile(&job.tiling, &tile):
         compute_margins(&job.tiling.rows, &tile, &job.coef, margins)
         for k in range(job.coef.sparse.depth):
+            for i in range(tile.length if job.offset else 0):
+                margins[k * pitch + i] += job.offset
             scratch[job.poison_at] += poison_of(margins + k * pitch, tile.length, 1)
         if n_out > job.coef.sparse.depth:
             for i in range(tile.length):
@@ -41,10 +44,10 @@ cdef void predict_part(const void* task, Py_ssize_t part) noexcept nogil:
 
 
 def predict(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, cnp.ndarray coef, Link link,
-            cnp.ndarray out):
+            cnp.ndarray out, double offset):
     """Write the linked margins of rows [start, stop) to `out`. Raises FloatingPointError as `sweep` does.
 
-    The sigmoid links take one margin and write two columns, one for each class.
+    `offset` is added to every margin. The sigmoid links take one margin and write two columns, one for each class.
     """
     cdef Prediction job
     cdef Py_ssize_t part, used = 0
@@ -53,7 +56,7 @@ def predict(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, cnp.nda
     if job.n_out == 1 and (link == SIGMOID or link == LOG_SIGMOID):
         job.n_out = 2
     job.tiling = plan_tiling(block, start, stop, 0 if job.coef.sparse.depth == 1 else 32, &used)
-    job.link, job.n_parts = link, threads
+    job.offset, job.link, job.n_parts = offset, link, threads
     job.out = doubles(out, (stop - start) * (1 if link == CHOOSE else job.n_out))
     job.margins_at = reserve(&used, job.n_out * job.tiling.pitch)
     job.spare_at = reserve(&used, job.n_out * job.tiling.pitch)

@@ -104,11 +104,16 @@ class Walk:
             self.summed = np.zeros_like(self.coef)
 
 
+def _shuffleable(rows: ArrayRows) -> ArrayRows:
+    """Shuffled rows that are stored by column would each cost a cache miss for every column."""
+    return rows.by_rows().replace(picks=np.arange(rows.n_rows) if rows.picks is None else rows.picks.copy())
+
+
 class Stepper:
     def __init__(self, problem: Problem, mean_weight: float, seed: int | None, path: Path | None = None) -> None:
         """Without a `seed` the rows are taken in order."""
         self.problem, self.mean_weight, self.seed, self.path = problem, mean_weight, seed, path
-        self._source: ArrayRows | None = None
+        self._source: tuple[ArrayRows, bool] | None = None
 
     def epoch(self, rows: Rows, walk: Walk, steps: Steps, gradient: Array | None = None) -> float:
         """Visit every row once. `gradient` is the objective's at the iterate, if it is known.
@@ -134,16 +139,15 @@ class Stepper:
         return size * rows.pass_cycles(self.problem.n_outputs) > THREADED_BATCH_CYCLES + 30 * rows.width
 
     def in_order(self, block: ArrayRows, n_steps: int) -> ArrayRows:
-        if self.seed is None or block.n_rows <= (self.problem.batch_size or block.n_rows):
-            return block
-        if block is not self._source:
-            # Shuffled rows that are stored by column would each cost a cache miss for every column.
-            picks = np.arange(block.n_rows) if block.picks is None else block.picks.copy()
-            self._source, self._shuffled = block, block.by_rows().replace(picks=picks)
-        kernels.shuffle_rows(
-            self._shuffled.block, (self.seed * 0x2545F4914F6CDD1D + n_steps * 0x5851F42D4C957F2D) % 2**64
-        )
-        return self._shuffled
+        """The rows as the kernel reads them, shuffled anew if that could matter."""
+        is_shuffled = self.seed is not None and block.n_rows > (self.problem.batch_size or block.n_rows)
+        if (block, is_shuffled) != self._source:
+            self._source, self._ready = (block, is_shuffled), _shuffleable(block) if is_shuffled else block.as_floats()
+        if self.seed is not None and is_shuffled:
+            kernels.shuffle_rows(
+                self._ready.block, (self.seed * 0x2545F4914F6CDD1D + n_steps * 0x5851F42D4C957F2D) % 2**64
+            )
+        return self._ready
 
     def _through(self, rows: ArrayRows, walk: Walk, steps: Steps) -> float:
         problem, size = self.problem, self.problem.batch_size or rows.n_rows

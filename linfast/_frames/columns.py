@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from narwhals.dependencies import is_into_dataframe, is_into_series
 
 from linfast._typing import Array
-from linfast._validation import FLOATS
+from linfast._validation import FLOATS, as_stored
 
 SMALL_FRAME = 10_000  # rows; copying these at once beats visiting each column
 MOST_COPIED = 1_000_000  # values
@@ -104,10 +104,6 @@ def numbers(series: nw.Series) -> Array:
         values = native.to_numpy() if is_plain else native.to_numpy(np.float64, na_value=np.nan)
     else:
         values = (series if series.dtype.is_float() else series.cast(nw.Float64)).to_numpy()
-    return _as_floats(values)
-
-
-def _as_floats(values: Array) -> Array:
     return np.require(values, values.dtype if values.dtype == np.float32 else np.float64, ["C", "A"])
 
 
@@ -147,7 +143,7 @@ def read_columns(frame: nw.DataFrame, names: tuple[str, ...]) -> Columns:
     for name, dtype in zip(names, frame.schema.dtypes(), strict=True):
         # Wrapping a column costs more than a small batch's fit, and all three libraries can do this alike.
         if _is_plain(dtype) and (values := native[name].to_numpy()).dtype.kind in "biuf":
-            found.append(_as_floats(values))
+            found.append(np.require(as_stored(values), None, ["C", "A"]))
             continue
         series = frame.get_column(name)
         if is_number(dtype) or hasattr(series.to_native(), "sparse"):

@@ -25,15 +25,17 @@ def take_rows(X: Any, rows: slice | Array) -> Any:
 
 
 class Table:
-    """Each row of `levels` stores one value for each categorical column; it is zero if the level has no term."""
+    """Each row of `levels` stores one value for each categorical column; it is zero if the level has no term.
+
+    Separate columns of `numbers` keep their own types, and `dtype` is the float type that stands for them all.
+    """
 
     def __init__(self, numbers: list[Array] | Array, levels: Matrix | None) -> None:
-        if isinstance(numbers, list) and len({column.dtype for column in numbers}) > 1:
-            numbers = [column.astype(np.float64, copy=False) for column in numbers]
         self.numbers, self.levels = numbers, levels
         if isinstance(numbers, list):
             n_rows, self.n_numbers = len(numbers[0]) if numbers else levels.shape[0], len(numbers)  # type: ignore[union-attr]
-            self.dtype = numbers[0].dtype if numbers else np.dtype(np.float64)
+            is_single = {column.dtype for column in numbers} == {np.dtype(np.float32)}
+            self.dtype = np.dtype(np.float32 if is_single else np.float64)
         else:
             (n_rows, self.n_numbers), self.dtype = numbers.shape, numbers.dtype
         self.shape = (n_rows, self.n_numbers + (0 if levels is None else levels.shape[1]))
@@ -45,7 +47,7 @@ class Table:
     def stacked_numbers(self) -> Array:
         if not isinstance(self.numbers, list):
             return self.numbers
-        return np.array(self.numbers).T if self.numbers else np.empty((self.shape[0], 0))
+        return np.array(self.numbers, self.dtype).T if self.numbers else np.empty((self.shape[0], 0))
 
 
 def plain(X: Any) -> Matrix:

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 # A kernel call stays about this short for each thread, so that Python sees a Ctrl-C in good time.
 CYCLES_PER_CALL = 5e8
-ROUNDING = {8: 2.0**-52, 4: 2.0**-23}
 
 
 class ArrayRows(Rows):
@@ -69,7 +68,7 @@ class ArrayRows(Rows):
             self.dense, self.sparse = (X, None) if isinstance(X, np.ndarray) else (None, X)
         self.n_dense = self.width - (0 if self.sparse is None else self.sparse.shape[1])
         self.n_stored = 0 if self.sparse is None else int(self.sparse.indptr[-1]) / max(1, self.n_rows)
-        self.precision = ROUNDING[X.dtype.itemsize]
+        self.precision = 2.0**-23 if X.dtype == np.float32 else 2.0**-52
 
     def _make_block(self) -> kernels.Block:
         shift = self.shift[1 : self.n_dense] if self.is_shifted else None
@@ -152,6 +151,12 @@ class ArrayRows(Rows):
             return self.replace(X=Table(np.ascontiguousarray(self.X.stacked_numbers()), self.sparse))
         return self if self.dense is None or self.X.flags.c_contiguous else self.replace(X=np.ascontiguousarray(self.X))
 
+    def as_floats(self) -> Self:
+        """With dense columns of one float type, converted if need be."""
+        if not isinstance(self.dense, list) or all(column.dtype == self.X.dtype for column in self.dense):
+            return self
+        return self.replace(X=Table([column.astype(self.X.dtype, copy=False) for column in self.dense], self.sparse))
+
     def eliminating(self) -> Self:
         count = self.schema.n_exclusive if self.schema and isinstance(self.X, Table) else 0
         return self.replace(n_exclusive=count) if 0 < count < self.width else self
@@ -221,12 +226,12 @@ class ArrayRows(Rows):
             result = merge(result, function(Chunk(self, start, min(start + step, n_rows), threads)))
         return result
 
-    def predict(self, coef: Array, link: Link = Link.IDENTITY) -> Array:
+    def predict(self, coef: Array, link: Link = Link.IDENTITY, offset: float = 0.0) -> Array:
         """The linked margins, a row for each row."""
         out = np.empty((self.n_rows, linked_width(coef, link)))
 
         def predict_chunk(chunk: Chunk) -> None:
-            chunk.predict(coef, link, out[chunk.start : chunk.stop])
+            chunk.predict(coef, link, out[chunk.start : chunk.stop], offset)
 
         try:
             self.reduce(predict_chunk, self.pass_cycles(coef.shape[1]))

@@ -44,10 +44,10 @@ class Chunk(NamedTuple):
     def precise_gradient(self, coef: Array, output: int) -> tuple[float, Array]:
         return kernels.precise_gradient(*self.span(), coef, output)
 
-    def predict(self, coef: Array, link: Link = Link.IDENTITY, out: Array | None = None) -> Array:
+    def predict(self, coef: Array, link: Link = Link.IDENTITY, out: Array | None = None, offset: float = 0.0) -> Array:
         if out is None:
             out = np.empty((self.stop - self.start, linked_width(coef, link)))
-        kernels.predict(*self.span(), coef, link, out)
+        kernels.predict(*self.span(), coef, link, out, offset)
         return out
 
     def take(self, values: Any) -> Any:
