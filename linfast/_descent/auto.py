@@ -5,8 +5,9 @@ average of its iterates, which near the optimum is corrected by their net move. 
 start is dropped, and the rate is halved. A hinge's corner would stop that, so it is rounded, and less so as the
 optimum nears.
 
-Small batches of many columns can afford only a diagonal preconditioner. Once they stall, the fit is finished by
-batches large enough for a full one or, if it is too wide for that, by L-BFGS steps on all the rows.
+Small batches of many columns can afford only a diagonal preconditioner. Once an epoch of them fails to gain, the fit is
+finished by steps on all the rows: with a full preconditioner if that is cheap, else by L-BFGS until its steps
+have cost as much as one.
 """
 
 import math
@@ -15,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from linfast._descent.problem import Problem
-from linfast._descent.rates import Scaling, affords_matrix, least_batch_for_matrix
+from linfast._descent.rates import Scaling, affords_matrix, passes_for_matrix
 from linfast._descent.steps import Stepper, Walk
 from linfast._kernels import Curvature, Loss
 from linfast._objective import Point
@@ -29,7 +30,7 @@ EPOCH_REACH = (10, 100)  # what an epoch's rates add up to, by the rows for each
 NEAR_SHARE = 0.1  # of that reach, once the optimum is near
 STREAMED_REACH = 3  # a block may lack a column, and then nothing holds that coefficient's drift in check
 FEWEST_AVERAGED_STEPS = 8
-GAP_SAFETY = 30  # L-BFGS knows only a few directions of small curvature
+FEWEST_FULL_STEPS = 30  # that an epoch must be worth, since L-BFGS gets that far in about the root of as many passes
 SAMPLE_ROWS_PER_COLUMN, LEAST_SAMPLE = 40, 4000
 PLAIN_SHARE = 0.01  # of the plain Gram, which stands in for what a sample misses
 
@@ -52,6 +53,7 @@ class AutoEpochs:
         self.weight = stepper.mean_weight * rows.n_rows
         self.rows, self.persists = rows, persists
         self.directions: Directions | None = None
+        self.matrix_due = math.inf  # the step at which L-BFGS gives way
         self._survey(affords_matrix(problem, rows))
         rows = self.rows
         coef = np.zeros((rows.width, problem.n_outputs)) if start is None else rows.shifted(start)
@@ -62,7 +64,7 @@ class AutoEpochs:
         self.least_value = 1e-12 * self.best.value  # below this the fit is exact, and no share of it matters
         self.walk, self.kept = Walk(coef), (coef, math.inf)
         self.gap: float | None = None
-        self.factor, self.level = 1.0, 1.0
+        self.factor, self.level, self.gap_safety = 1.0, 1.0, 1.0
         self._measure()
 
     def _survey(self, as_matrix: bool) -> None:
@@ -118,7 +120,9 @@ class AutoEpochs:
         if point.value < self.best.value:
             self.best, self.factor = point, 1.0
             directions.move_to(point)
-            self.gap = -GAP_SAFETY * float(np.vdot(point.gradient, directions.next_step())) / 2 / self.scale
+            # L-BFGS knows only a few directions of small curvature, so it may understate the gap by far.
+            likely = -self.gap_safety * float(np.vdot(point.gradient, directions.next_step()))
+            self.gap = min(likely, float(self.diagonal.most_decrement(point.gradient).sum())) / 2 / self.scale
         else:
             self.factor /= 4
 
@@ -131,6 +135,7 @@ class AutoEpochs:
         is_near = is_averaged and self.gap is not None and self.gap < 0.05
         if self.as_matrix:
             rate = min(rate, reach * (NEAR_SHARE if is_near else 1) / n_steps)
+        self.full_steps_worth = self.factor * rate * n_steps * self.scaling.top
         self.walk = Walk(start.coef.copy(), self.walk.n_steps)
         if is_averaged:
             # Near the optimum the whole epoch is averaged, since then every row's noise counts exactly once.
@@ -186,19 +191,28 @@ class AutoEpochs:
         diagonal = self.hessian.diagonal(0, 1, 2).mean(axis=0) if self.as_matrix else self.hessian
         return self.weight * np.array([diagonal * (np.arange(len(diagonal)) == 0), diagonal])
 
-    def slow_down(self) -> bool:
-        """After a stall: whether to go on, with larger batches. Under a diagonal it may come far above the optimum."""
-        problem, rows = self.stepper.problem, self.rows
-        if self.as_matrix or self.directions is not None or not self.persists:
+    def is_outdone(self, has_stalled: bool) -> bool:
+        """Whether the next kind of step should take over now."""
+        if self.as_matrix or not self.persists:
             return False
-        if (size := least_batch_for_matrix(problem, rows)) is not None:
-            self.stepper.problem, self.factor = problem._replace(batch_size=size), 1.0
+        if self.directions is None:
+            return has_stalled or self.full_steps_worth < FEWEST_FULL_STEPS
+        return self.walk.n_steps >= self.matrix_due
+
+    def slow_down(self) -> bool:
+        """After a stall: whether to go on, with full steps. Under a diagonal it may come far above the optimum."""
+        problem, rows = self.stepper.problem._replace(batch_size=None), self.rows
+        if self.as_matrix or not self.persists or (self.directions is not None and self.matrix_due == math.inf):
+            return False
+        if self.directions is not None or affords_matrix(problem, rows):
+            self.stepper.problem, self.factor, self.directions, self.gap_safety = problem, 1.0, None, 1.0
             self._survey(as_matrix=True)
             self._measure()
         else:
             moments = problem.curvature(rows, self.best.coef, False)[:, :, None] / self.weight
-            diagonal = Diagonal(moments, Penalty.of(problem.alpha, rows.width, rows.intercept), rows.intercept)
-            self.directions, self.factor = Directions(diagonal, self.best), DATA_SHARE / self.scaling.top
+            self.diagonal = Diagonal(moments, Penalty.of(problem.alpha, rows.width, rows.intercept), rows.intercept)
+            self.directions, self.factor = Directions(self.diagonal, self.best), DATA_SHARE / self.scaling.top
+            self.gap_safety, self.matrix_due = Diagonal.safety, self.walk.n_steps + passes_for_matrix(problem, rows)
         return True
 
     def check(self, value: float, has_stalled: bool) -> None:

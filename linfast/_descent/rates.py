@@ -9,6 +9,7 @@ from linfast._descent.problem import Problem
 from linfast._descent.steps import Steps
 from linfast._kernels import Loss
 from linfast._kernels.cholesky import inverse_root
+from linfast._memory import fits_in_memory
 from linfast._rows import Chunk, Rows
 from linfast._rows.base import ROWS_AT_ONCE
 from linfast._rows.occupied import OccupiedRows
@@ -16,20 +17,27 @@ from linfast._solvers.direct import gram_times
 from linfast._typing import Array
 
 UNSEEN = 1e-290  # a curvature this small is that of a column of zeros
-LARGEST_MATRIX = 1000
+LARGEST_MATRIX, LARGEST_LATE_MATRIX = 1000, 3000  # columns, from the start and once all else has been slow
+MOST_PASSES_WITHOUT = 300  # a late matrix must come well before max_iter
 MATRIX_PER_ROW = 128  # the width whose full preconditioner a single row's step can afford
 # The largest curvature of each classification loss; for hinge, what its step limit allows.
 STEEPEST = {Loss.LOGISTIC: 0.25, Loss.SOFTMAX: 0.5, Loss.HINGE: 0.5}
 
 
-def least_batch_for_matrix(problem: Problem, rows: Rows) -> int | None:
-    """The smallest batch whose step can afford a full preconditioner, if any can."""
-    size = rows.width**2 * problem.n_outputs
-    return math.ceil(size / MATRIX_PER_ROW**2 / problem.n_outputs**0.5) if size <= LARGEST_MATRIX**2 else None
-
-
 def affords_matrix(problem: Problem, rows: Rows) -> bool:
-    return (problem.batch_size or rows.n_rows) >= (least_batch_for_matrix(problem, rows) or math.inf)
+    """Whether a batch is large enough for its step to have a full preconditioner."""
+    size = rows.width**2 * problem.n_outputs
+    least_batch = size / MATRIX_PER_ROW**2 / problem.n_outputs**0.5
+    return size <= LARGEST_MATRIX**2 and (problem.batch_size or rows.n_rows) >= least_batch
+
+
+def passes_for_matrix(problem: Problem, rows: Rows) -> float:
+    """What full preconditioners would cost a fit, in passes; infinite if they are too large."""
+    size = rows.width**2 * problem.n_outputs
+    if size > LARGEST_LATE_MATRIX**2 or rows.is_read_anew or not fits_in_memory(8 * 8 * size):
+        return math.inf
+    cycles = problem.n_outputs * (rows.n_rows * rows.gram_cycles() + rows.width**3 / 8)
+    return min(MOST_PASSES_WITHOUT, 2 * cycles / (rows.n_rows * rows.pass_cycles(problem.n_outputs)))
 
 
 def largest_eigenvalue(rows: Rows, weight: float, scales: Array, n_iterations: int) -> float:

@@ -37,7 +37,7 @@ def refuse_divergence(stepper: Stepper, rows: Rows, steps: Steps, loss_curve: li
 
 
 class TextbookEpochs:
-    gap = None  # unknown
+    gap, gap_safety = None, 1.0  # unknown
     scale = math.inf  # of the objective, where outliers inflate that
 
     def __init__(self, stepper: Stepper, rows: Rows, walk: Walk, steps: Steps, is_adaptive: bool) -> None:
@@ -71,6 +71,10 @@ class TextbookEpochs:
             if not value < math.inf or (has_jumped and value > BLOWN_UP * self._baseline()):
                 self._refuse()
         return list(zip(models, values, strict=True))
+
+    def is_outdone(self, has_stalled: bool) -> bool:
+        """The user chose these steps, so no others take over."""
+        return False
 
     def slow_down(self) -> bool:
         """After a stall: whether the schedule has a smaller rate to go on with."""

@@ -27,14 +27,13 @@ def objective(model, X, y, alpha=1e-4):
     return loss + alpha / 2 * np.sum(model.coef_**2)
 
 
-def assert_within(share, cls, X, y, batch_sizes=BATCH_SIZES):
-    strength = 1e-4 * len(y)
-    optimum = objective(
-        (Ridge(strength) if cls is SGDRegressor else LogisticRegression(C=1 / strength)).fit(X, y), X, y
-    )
+def assert_within(share, cls, X, y, batch_sizes=BATCH_SIZES, alpha=1e-4):
+    strength = alpha * len(y)
+    exact = Ridge(strength) if cls is SGDRegressor else LogisticRegression(C=1 / strength)
+    optimum = objective(exact.fit(X, y), X, y, alpha)
     for batch_size in batch_sizes:
-        model = cls(batch_size=batch_size, random_state=0).fit(X, y)
-        assert model.loss_curve_[-1] == pytest.approx(objective(model, X, y))
+        model = cls(alpha=alpha, batch_size=batch_size, random_state=0).fit(X, y)
+        assert model.loss_curve_[-1] == pytest.approx(objective(model, X, y, alpha))
         assert model.loss_curve_[-1] <= (1 + share) * optimum, batch_size
 
 
@@ -75,6 +74,15 @@ def test_a_diagonal_that_stalls_on_correlated_columns_is_not_the_end(rng, cls):
 def test_too_wide_for_any_full_preconditioner(n_classes):
     X, y = synthetic(2500, 1100, n_classes)
     assert_within(0.01, SGDClassifier if n_classes else SGDRegressor, X, y, [1])
+
+
+@pytest.mark.parametrize(("n_columns", "noise"), [(1100, 0.5), (1100, 0.03), (3100, 0.5)])
+@pytest.mark.parametrize("cls", [SGDRegressor, SGDClassifier])
+def test_a_few_strong_factors_do_not_hide_the_gap_in_many_columns(rng, cls, n_columns, noise):
+    X = rng.normal(size=(2500, 8)) @ rng.normal(size=(8, n_columns)) + noise * rng.normal(size=(2500, n_columns))
+    y = X[:, 0] / 2 + rng.logistic(size=len(X))
+    alpha = 1e-4 if n_columns < len(X) else 0.1
+    assert_within(0.003, cls, X, y if cls is SGDRegressor else (y > 0) * 1, [1], alpha)
 
 
 def test_heavy_tails_and_rare_flags(rng):
