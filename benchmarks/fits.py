@@ -38,7 +38,7 @@ def only(label: str, estimator: Callable[..., Any], **settings: Any) -> Ladder:
 
 def margins_of(model: Any, data: Data) -> tuple[np.ndarray, np.ndarray]:
     X, coef = data[0], np.atleast_2d(model.coef_).astype(float)
-    return (X if sp.issparse(X) else np.asarray(X)) @ coef.T + np.asarray(model.intercept_, float), coef
+    return (X if sp.issparse(X) else np.asarray(X, float)) @ coef.T + np.asarray(model.intercept_, float), coef
 
 
 def weighted_sum(losses: np.ndarray, data: Data) -> float:

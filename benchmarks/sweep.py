@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from sklearn import datasets, linear_model
 
 import linfast
-from benchmarks.descent import fixed_epochs, streaming
+from benchmarks.descent import fixed_epochs, streaming, untuned
 from benchmarks.extras import activation, polynomial, summary
 from benchmarks.fits import least_squares, logistic, only
 from benchmarks.pipelines import prediction
@@ -50,6 +50,24 @@ def embeddings(n_rows: int, n_columns: int, n_classes: int, dtype: str) -> Data:
     X = rng.normal(size=(n_rows, n_columns)) @ axes + 3 * axes[0]
     X /= np.linalg.norm(X, axis=1, keepdims=True)
     return X.astype(dtype), draw_targets(X, n_classes, rng)
+
+
+def factors(n_rows: int, n_columns: int, n_classes: int = 0) -> Data:
+    """Unscaled columns that mostly repeat a few hidden ones."""
+    rng = np.random.default_rng(SEED + 2)
+    X = rng.normal(size=(n_rows, 9)) @ rng.normal(size=(9, n_columns)) + rng.normal(size=(n_rows, n_columns))
+    return X * rng.lognormal(size=n_columns) + 5, draw_targets(X, n_classes, rng)
+
+
+def mixed_types(frame: Callable[[dict], Any], n_classes: int = 0) -> Data:
+    X, y = dense(200_003, 45, n_classes)
+    kinds = [np.array, lambda column: (10 * column).astype(np.int64), lambda column: column > 0]
+    return frame({f"x{j}": kinds[j % 3](column) for j, column in enumerate(X.T)}), y
+
+
+def counts(n_classes: int) -> Data:
+    X, y = sparse(30_011, 70_001, 90, n_classes)
+    return (15 * X).ceil().astype(np.int64), y
 
 
 def rare_class() -> Data:
@@ -179,6 +197,23 @@ def races() -> list[Race]:
             "predict, 3,001 x 499, 100 classes", partial(dense, 3001, 499, 100), "LogisticRegression", "predict"
         ),
         logistic("softmax, 10,000 x 64, 300 classes", partial(dense, 10_000, 64, 300)),
+        least_squares("ridge, 11,003 x 60,013 CSR, weak penalty", partial(sparse, 11_003, 60_013, 100), 1e-3),
+        least_squares("OLS, 3,001 x 60,013, CSR", partial(sparse, 3001, 60_013, 100)),
+        least_squares("OLS, 200,003 x 5,003, CSR", partial(sparse, 200_003, 5003, 20)),
+        least_squares("ridge, word counts", partial(counts, 0), 10.0),
+        logistic("logistic, word counts", partial(counts, 2), C=0.1),
+        least_squares("ridge, 7,001 x 1,103, hidden factors", partial(factors, 7001, 1103), 1.0),
+        least_squares("ridge, 601 x 4,001, hidden factors", partial(factors, 601, 4001), 1.0),
+        logistic("logistic, 20,011 x 401, hidden factors", partial(factors, 20_011, 401, 2)),
+        untuned("SGD untuned, 30,011 x 301, hidden factors", partial(factors, 30_011, 301, 2), True),
+        least_squares("OLS, polars of mixed types", partial(mixed_types, pl.DataFrame)),
+        logistic("logistic, pandas of mixed types", partial(mixed_types, pd.DataFrame, 2)),
+        prediction("predict, polars of mixed types", partial(mixed_types, pl.DataFrame), "Ridge", "predict"),
+        prediction("predict, word counts", partial(counts, 2), "LogisticRegression", "predict"),
+        prediction("predict, hashed words", partial(hashed, 2), "LogisticRegression", "predict"),
+        prediction(
+            "predict, 100,000 x 20,000, CSC", partial(sparse, 100_000, 20_000, 30, 0, "csc"), "Ridge", "predict"
+        ),
         least_squares("OLS, heavy tails", partial(heavy_tails, 0)),
         least_squares("OLS, one-hot", partial(one_hot, 0)),
         least_squares("ridge, one-hot", partial(one_hot, 0), 1.0),
