@@ -14,6 +14,7 @@ from linfast._solvers.report import Convergence
 from linfast._typing import Array
 
 EXACT_FIT = 1e-26  # a gap this small beside the targets' own sum of squares is rounding
+WEAK_PENALTY = 0.04  # of a usual column's sum of squares; on text, scaling the columns slows the iteration from here
 
 
 def _dots(a: Array, b: Array) -> Array:
@@ -48,26 +49,34 @@ def solve_conjugate_gradient(rows: Rows, penalty: Penalty, tol: float, max_iter:
     coef = np.zeros((rows.width, len(rows.target_shift)))
     coef[0] = rows.target_shift
     values, gradient, moments = rows.sweep(coef, Loss.SQUARED, coef.shape[1], Curvature.DIAGONAL)
-    keep_norm = None if penalty.strength else _units(rows, moments[1])
+    keep_norm = _units(rows, moments[1]) if _is_undetermined(rows, penalty, moments[1]) else None
     preconditioner = Diagonal(moments, penalty, rows.intercept, keep_norm)
-    floor = EXACT_FIT * values
+    first_values = values
 
     def times(direction: Array) -> Array:
         product = gram_times(rows, direction)
-        product += penalty.times(direction)
+        if penalty.strength:
+            product += penalty.times(direction)
         return product
 
     steps = conjugate_steps(times, preconditioner.solve, coef, gradient)
     for n_iter, (step, previous, alignment) in enumerate(islice(steps, max_iter), 1):  # noqa: B007
         values = np.maximum(values - step * previous / 2, 0)
-        allowed = (tol / 10) ** 2 * values + floor
+        allowed = (tol / 10) ** 2 * values + EXACT_FIT * first_values
         gaps = preconditioner.safety * step * alignment / 2
         if (gaps <= preconditioner.safety * allowed).all():
             gaps = np.minimum(gaps, preconditioner.most_decrement(gradient) / 2)
             if (gaps <= allowed).all():
                 break
-    gap = float(_ratio(gaps, values + floor).max())
+    gap = float(_ratio(gaps, values + np.sqrt(EXACT_FIT) * first_values).max())
     return rows.unshifted(coef), Convergence("cg", bool((gaps <= allowed).all()), n_iter, rows.passes, gap)
+
+
+def _is_undetermined(rows: Rows, penalty: Penalty, squares: Array) -> bool:
+    """Whether directions that no row sees are held so weakly that the iteration had better never enter them."""
+    return not penalty.strength or bool(
+        rows.n_rows < rows.width and np.mean(WEAK_PENALTY * squares[:, 0] > penalty.diagonal.max()) > 0.5
+    )
 
 
 def _units(rows: Rows, squares: Array) -> Array:
