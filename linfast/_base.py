@@ -50,6 +50,7 @@ class LinearModel(BaseEstimator):
     handle_unknown: str
     _schema: Schema | None = None
     _why_not_distributed = ""
+    _expands_columns = False
     _needs_only_moments = False  # so the first pass over a source can be the only one
 
     def __sklearn_tags__(self) -> Tags:
@@ -91,7 +92,7 @@ class LinearModel(BaseEstimator):
     def _term_names(self) -> list[str]:
         return [f"x{j}" for j in range(self.n_features_in_)] if self._schema is None else self._schema.terms
 
-    def _read_like_fit(self, X: Any) -> Matrix:
+    def _read_like_fit(self, X: Any, keeps_integers: bool = False) -> Matrix:
         """X, which must have the columns that the model was fitted on."""
         schema, owner = self._schema, type(self).__name__
         if isinstance(X, Mapping) and not sp.issparse(X):
@@ -102,7 +103,7 @@ class LinearModel(BaseEstimator):
         if schema is not None and schema.categories:
             raise ValueError(f"{owner} was fitted on categorical columns, so X must be a data frame or a dict.")
         if frame is None:
-            features = as_features(X, keeps_integers=True)
+            features = as_features(X, keeps_integers)
         else:
             features = Schema(tuple(frame.columns)).encode(read_columns(frame, tuple(frame.columns)))
         if features.shape[1] != self.n_features_in_:
@@ -122,7 +123,8 @@ class LinearModel(BaseEstimator):
         return stacked(self.intercept_, np.atleast_2d(self.coef_))
 
     def _prediction_rows(self, X: Any) -> ArrayRows:
-        rows = ArrayRows(self._read_like_fit(X), intercept=True, centre=False, schema=self._schema, n_jobs=self.n_jobs)
+        features = self._read_like_fit(X, keeps_integers=True)
+        rows = ArrayRows(features, intercept=True, centre=False, schema=self._schema, n_jobs=self.n_jobs)
         return self._fitted_rows(rows)
 
     def _fitted_rows(self, rows: Any) -> Any:
@@ -130,7 +132,7 @@ class LinearModel(BaseEstimator):
         return rows
 
     def _margins(self, X: Any, link: Link = Link.IDENTITY) -> Array:
-        slopes, is_plain = np.atleast_2d(self.coef_), self._schema is None and "_basis" not in vars(self)
+        slopes, is_plain = np.atleast_2d(self.coef_), self._schema is None and not self._expands_columns
         if is_plain and sp.issparse(X) and X.format == "csc":
             found = margins_by_columns(X, slopes, self.intercept_, link, self.n_jobs)
             if found is not None:

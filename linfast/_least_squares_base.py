@@ -12,7 +12,7 @@ from linfast._inference import Inference
 from linfast._moments import Moments
 from linfast._penalty import Penalty
 from linfast._root import PendingRoot, Root, RootRows
-from linfast._rows import Rows
+from linfast._rows import ArrayRows, Rows
 from linfast._solvers.least_squares import Fit, fit_directly, solve_least_squares
 from linfast._solvers.nonnegative import LARGEST_ACTIVE_SET, solve_nonnegative, solve_nonnegative_iteratively
 from linfast._solvers.report import Convergence
@@ -69,17 +69,23 @@ class LeastSquares(LinearModel):
             fit, root = self._solve_for(rows, min(alphas))  # which needs the weakest directions to be kept
             for alpha in set(alphas) - {min(alphas)}:
                 uses = np.equal(alphas, alpha)
-                if fit.moments is not None and not rows.is_read_anew:
-                    other = fit_directly(
-                        rows, fit.moments, Penalty.of(alpha, rows.width, rows.intercept, self.tikhonov)
-                    )
-                elif root is None:
-                    other = self._solve_for(rows, alpha)[0]
+                if isinstance(rows, ArrayRows) and (fit.moments is not None or root is None):
+                    other = self._solve_for_targets(rows, fit.moments, uses, alpha)
+                    fit.coef[:, uses] = other.coef
                 else:
-                    other = self._solve_root(root := root.finished(), alpha)
-                fit.coef[:, uses] = other.coef[:, uses]
+                    root = root and root.finished()
+                    other = self._solve_for(rows, alpha)[0] if root is None else self._solve_root(root, alpha)
+                    fit.coef[:, uses] = other.coef[:, uses]
                 fit = fit if other.report.converged else fit._replace(report=other.report)
         return fit, root
+
+    def _solve_for_targets(self, rows: ArrayRows, moments: Moments | None, picks: Array, alpha: float) -> Fit:
+        assert rows.targets is not None
+        rows = rows.replace(targets=rows.targets[:, picks], target_shift=rows.target_shift[picks])
+        if moments is None:
+            return self._solve_for(rows, alpha)[0]
+        penalty = Penalty.of(alpha, rows.width, rows.intercept, self.tikhonov)
+        return fit_directly(rows, moments.of_targets(picks), penalty)
 
     def _solve_for(self, rows: Rows, alpha: float) -> tuple[Fit, Root | PendingRoot | None]:
         if isinstance(rows, RootRows) or (self.positive and rows.width <= LARGEST_ACTIVE_SET):

@@ -36,7 +36,8 @@ def margins_by_columns(X: Matrix, slopes: Array, intercept: Any, link: Link, n_j
     if X.shape[1] != slopes.shape[1] or n_outputs > MOST_OUTPUTS_BY_COLUMNS:
         return None
     try:
-        columns = ArrayRows(as_features(X.T), -slopes.T, intercept=False, n_jobs=n_jobs)
+        # At coefficients of zero, the squared loss's gradient is the transpose times minus the targets.
+        columns = ArrayRows(as_features(X.T), np.negative(slopes.T, dtype=np.float64), intercept=False, n_jobs=n_jobs)
         products = columns.sweep(np.zeros((X.shape[0], n_outputs)), Loss.SQUARED, n_outputs).gradient
         rows = ArrayRows(products, intercept=True, centre=False, n_jobs=n_jobs)
         return rows.predict(stacked(intercept, np.eye(n_outputs)), link)

@@ -43,6 +43,9 @@ class Moments(NamedTuple):
             values=values, gradient=gradient - np.outer(columns, gradient[0]), gram=self.gram - half - half.T
         )
 
+    def of_targets(self, picks: Array) -> "Moments":
+        return self._replace(origin=self.origin[:, picks], values=self.values[picks], gradient=self.gradient[:, picks])
+
     def around(self, target_shift: Array) -> "Moments":
         origin = np.zeros_like(self.gradient)
         origin[0] = target_shift

@@ -18,6 +18,13 @@ class Point(NamedTuple):
     curvature: Any  # the rows' part only, if it was asked for
 
 
+def balanced(coef: Array) -> Array:
+    """Softmax sees only differences between classes, and the penalty is least where they sum to zero."""
+    n_classes = coef.shape[1]
+    # A product is far faster than a mean along short rows.
+    return coef - coef @ np.full((n_classes, 1), 1 / n_classes) if n_classes > 1 else coef
+
+
 class Objective:
     """Σ s logloss + penalty. Two classes have one column of coefficients; more have one each."""
 

@@ -58,6 +58,8 @@ class PolynomialRegression(Inference, MultiOutputMixin, LinearRegressor):
     _basis: Basis
     _basis_coef: Array
 
+    _expands_columns = True
+
     def __init__(
         self,
         degree: int = 2,

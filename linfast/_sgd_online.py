@@ -132,10 +132,10 @@ class OnlineDescent(DescentModel):
             return rows, self._started(rows, n_outputs, self._stacked_coef()[1 - rows.intercept :])
         if last.columns is not None:
             occupied = None if self.store_path else OccupiedRows.of(rows, known=last.columns)
-            rows, columns = (occupied, occupied.known) if occupied else (rows, last.columns)
+            rows, columns = (occupied, occupied.known_at) if occupied else (rows, last.columns)
             if rows.width > width:
                 places = coefficient_places(columns, rows.intercept)
-                last = last._replace(state=last.state.copy(partial(laid_out, places=places, width=rows.width)))
+                last = last._replace(state=last.state.widened(partial(laid_out, places=places, width=rows.width)))
         if self.store_path and last.path is None:
             last = last._replace(path=Path.starting(self._stacked_coef()[1 - rows.intercept :], last.n_steps))
         return rows, last

@@ -18,15 +18,16 @@ SCAN_SIZE = 1 << 22  # values examined at a time while looking for a bad one
 
 def as_stored(values: Array) -> Array:
     """Real numbers in a type that a pass can read, copied only if they have another."""
-    if values.dtype == bool:
-        return values.view(np.uint8)
-    return values if values.dtype in STORED else values.astype(np.float64)
+    if values.dtype in STORED:
+        return values.view(STORED[STORED.index(values.dtype)])  # C's long long equals int64, but has its own number
+    return values.astype(np.uint8 if values.dtype == bool else np.float64)  # a view would not do: True may be 255
 
 
 def as_features(X: Any, keeps_integers: bool = False) -> Matrix:
     """A float array in C or Fortran order, or a CSR matrix; X itself when it already is one.
 
-    NaN and infinity are left for the first pass over the rows to meet.
+    A single pass has no need of floats, so for that it `keeps_integers`. NaN and infinity are left for the first pass
+    over the rows to meet.
     """
     if hasattr(X, "iloc") and X.ndim == 2 and len(kinds := set(X.dtypes.tolist())) == 1 and kinds <= set(STORED):
         X = X.to_numpy()

@@ -19,7 +19,7 @@ cdef struct Dense:
     Py_ssize_t column_step
     Py_ssize_t item_bytes
     const Py_ssize_t* column_starts  # in elements, for columns that are separate arrays; else NULL
-    const Py_ssize_t* column_types  # unless those are floats of one type; an element is then a byte
+    const Py_ssize_t* column_types  # if such columns are not all one float type, whose starts are then in bytes
 
 cdef struct Span:
     # `count` consecutive rows from `first`, or the rows that `picks` lists from that position on.

@@ -44,7 +44,7 @@ cdef void predict_part(const void* task, Py_ssize_t part) noexcept nogil:
 
 
 def predict(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, cnp.ndarray coef, Link link,
-            cnp.ndarray out, double offset):
+            cnp.ndarray out, double offset=0):
     """Write the linked margins of rows [start, stop) to `out`. Raises FloatingPointError as `sweep` does.
 
     `offset` is added to every margin. The sigmoid links take one margin and write two columns, one for each class.

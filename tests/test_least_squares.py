@@ -113,3 +113,14 @@ def test_wide_with_a_rough_gram(rng):
     X = table(rng, 230, 700) + 1000
     y = targets_for(rng, X)
     assert_fit(Ridge().fit(X, y), reference.ridge(X, y, 1), 1e-8)
+
+
+@pytest.mark.parametrize("alpha", [1e-5, 1e-12, 0])
+def test_iterating_on_wide_rows_with_a_few_unscaled_columns_finds_the_shortest_solution(rng, alpha):
+    words = table(rng, 200, 2000, density=0.02)
+    X, y = np.c_[words, rng.normal(size=(200, 3)) * [1, 5, 100] + [20, 2000, 0]], rng.normal(size=200)
+    centred = X - X.mean(axis=0)
+    left, values, right = np.linalg.svd(centred, full_matrices=False)
+    expected = right[:-1].T @ (values[:-1] / (values[:-1] ** 2 + alpha) * (y @ left[:, :-1]))
+    model = Ridge(alpha, solver="cg", tol=1e-6).fit(sp.csr_array(X), y)
+    assert_allclose(model.coef_, expected, atol=1e-6 * abs(expected).max())

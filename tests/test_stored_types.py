@@ -14,7 +14,7 @@ import linfast
 from linfast import LogisticRegression, Ridge, SGDClassifier, SGDRegressor
 from tests.helpers import assert_fit, labels_for, table, targets_for
 
-TYPES = [np.int64, np.float64, bool, np.int32, np.float32, np.uint8, np.int8, np.uint16, np.uint64]
+TYPES = [np.int64, np.float64, bool, np.int32, np.float32, np.uint8, np.int8, np.uint16, np.uint64, np.longlong]
 STEPS = {"eta0": 1e-4, "max_iter": 2, "tol": None, "random_state": 0}
 
 
@@ -72,6 +72,32 @@ def test_predictions_for_any_type(rng, dtype, form, n_columns, n_targets):
     X = form(typed(rng, dtype, (77, n_columns)))
     expected = np.asarray(X, float) @ np.atleast_2d(model.coef_).T + model.intercept_
     assert_allclose(model.predict(X).squeeze(), expected.squeeze(), atol=1e-12)
+
+
+def test_flags_that_store_true_as_255(rng):
+    flags = rng.uniform(size=(10_007, 9)) < 0.5
+    X, y = (255 * flags).astype(np.uint8).view(bool), flags.sum(axis=1)
+    frame = pd.DataFrame({f"c{j}": column.copy() for j, column in enumerate(X.T)})
+    for form in (X, frame):
+        model = linfast.LinearRegression().fit(form, y)
+        assert_allclose(model.coef_, 1)
+        assert_allclose(model.predict(form), y, atol=1e-9)
+
+
+@pytest.mark.parametrize("model", [Ridge(), SGDRegressor(random_state=0), SGDRegressor(**STEPS)])
+@pytest.mark.parametrize("dtype", [np.int64, bool])
+def test_later_batches_of_integers(rng, model, dtype):
+    X, y = typed(rng, dtype, (50, 9)), rng.normal(size=50)
+    found, expected = (clone(model).fit(Z, y).partial_fit(Z, y).partial_fit(Z[:1], y[:1]) for Z in (X, 1.0 * X))
+    assert_fit(found, expected)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, bool])
+def test_coefficients_set_by_hand_on_columns(rng, dtype):
+    X = table(rng, 50, 9, density=0.3)
+    model = Ridge().fit(X, X[:, 0])
+    model.coef_ = typed(rng, dtype, 9)
+    assert_allclose(model.predict(sp.csc_array(X)), X @ model.coef_ + model.intercept_)
 
 
 def test_counts_are_converted_without_touching_the_callers_matrix(rng):

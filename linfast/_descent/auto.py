@@ -5,7 +5,7 @@ average of its iterates, which near the optimum is corrected by their net move. 
 start is dropped, and the rate is halved. A hinge's corner would stop that, so it is rounded, and less so as the
 optimum nears.
 
-Small batches of many columns can afford only a diagonal preconditioner. Once an epoch of them fails to gain, the fit is
+Small batches of many columns can afford only a diagonal preconditioner. Once an epoch of them gains little, the fit is
 finished by steps on all the rows: with a full preconditioner if that is cheap, else by L-BFGS until its steps
 have cost as much as one.
 """
@@ -15,22 +15,22 @@ from typing import Any
 
 import numpy as np
 
+from linfast._descent.full_steps import FullSteps
 from linfast._descent.problem import Problem
 from linfast._descent.rates import Scaling, affords_matrix, passes_for_matrix
 from linfast._descent.steps import Stepper, Walk
 from linfast._kernels import Curvature, Loss
 from linfast._objective import Point
-from linfast._penalty import Penalty
 from linfast._rows import Chunk, Rows
-from linfast._solvers.diagonal import DATA_SHARE, Diagonal
-from linfast._solvers.lbfgs import Directions
 from linfast._typing import Array
 
 EPOCH_REACH = (10, 100)  # what an epoch's rates add up to, by the rows for each column; more would only add noise
 NEAR_SHARE = 0.1  # of that reach, once the optimum is near
 STREAMED_REACH = 3  # a block may lack a column, and then nothing holds that coefficient's drift in check
 FEWEST_AVERAGED_STEPS = 8
-FEWEST_FULL_STEPS = 30  # that an epoch must be worth, since L-BFGS gets that far in about the root of as many passes
+FEWEST_FULL_STEPS = 30  # if an epoch gets less far than this many steps on all rows would, L-BFGS is faster
+SEPARATED_SAFETY = 100  # rows beyond a hinge's margin lack their stand-in curvature, so the gap is larger than it seems
+NUDGE = 1e-6  # for a derivative
 SAMPLE_ROWS_PER_COLUMN, LEAST_SAMPLE = 40, 4000
 PLAIN_SHARE = 0.01  # of the plain Gram, which stands in for what a sample misses
 
@@ -47,12 +47,15 @@ def first_intercept(problem: Problem, rows: Rows) -> Any:
 
 
 class AutoEpochs:
+    doubt = 0.0  # what the gap may exceed its estimate by
+    epoch_worth: float  # the last one's, in steps on all the rows
+
     def __init__(self, stepper: Stepper, rows: Rows, start: Array | None, persists: bool) -> None:
         """`start` is for the unshifted columns. Unless descent `persists`, its first stall ends it."""
         self.stepper, problem = stepper, stepper.problem
         self.weight = stepper.mean_weight * rows.n_rows
         self.rows, self.persists = rows, persists
-        self.directions: Directions | None = None
+        self.full_steps: FullSteps | None = None
         self.matrix_due = math.inf  # the step at which L-BFGS gives way
         self._survey(affords_matrix(problem, rows))
         rows = self.rows
@@ -64,7 +67,7 @@ class AutoEpochs:
         self.least_value = 1e-12 * self.best.value  # below this the fit is exact, and no share of it matters
         self.walk, self.kept = Walk(coef), (coef, math.inf)
         self.gap: float | None = None
-        self.factor, self.level, self.gap_safety = 1.0, 1.0, 1.0
+        self.factor, self.level, self.first_coef = 1.0, 1.0, coef.copy()
         self._measure()
 
     def _survey(self, as_matrix: bool) -> None:
@@ -104,27 +107,22 @@ class AutoEpochs:
     def run(self, most_epochs: int) -> list[tuple[Array, float]]:
         """The next epoch's model and its objective. Each depends on the last one's, so there is only ever one."""
         start = self.best
-        if self.directions is None:
+        if self.full_steps is None:
             self._run_epoch()
         else:
-            self._run_full_step(self.directions)
-        return [self._sharpened(start) if self.true_problem.loss == Loss.HINGE else (self.best.coef, self.best.value)]
+            self._run_full_step(self.full_steps)
+        value = self._sharpened(start) if self.true_problem.loss == Loss.HINGE else self.best.value
+        if value <= self.kept[1]:
+            self.kept = self.best.coef, value
+        return [self.kept]
 
-    def _run_full_step(self, directions: Directions) -> None:
-        if directions.point is not self.best:  # a hinge has been sharpened
-            self.directions = directions = Directions(directions.preconditioner, self.best)
+    def _run_full_step(self, steps: FullSteps) -> None:
         problem = self.stepper.problem
-        self.walk = Walk(problem.balanced(self.best.coef + self.factor * directions.next_step()), self.walk.n_steps + 1)
+        self.walk = Walk(problem.balanced(steps.proposal(self.best)), self.walk.n_steps + 1)
         self.stepper.offer(self.rows, self.walk)
-        point = problem.evaluate(self.rows, self.weight, self.walk.coef)
-        if point.value < self.best.value:
-            self.best, self.factor = point, 1.0
-            directions.move_to(point)
-            # L-BFGS knows only a few directions of small curvature, so it may understate the gap by far.
-            likely = -self.gap_safety * float(np.vdot(point.gradient, directions.next_step()))
-            self.gap = min(likely, float(self.diagonal.most_decrement(point.gradient).sum())) / 2 / self.scale
-        else:
-            self.factor /= 4
+        if steps.accepts(point := problem.evaluate(self.rows, self.weight, self.walk.coef)):
+            self.best = point
+            self.gap = steps.excess() / self.scale
 
     def _run_epoch(self) -> None:
         problem, n_rows, start = self.stepper.problem, self.rows.n_rows, self.best
@@ -135,7 +133,7 @@ class AutoEpochs:
         is_near = is_averaged and self.gap is not None and self.gap < 0.05
         if self.as_matrix:
             rate = min(rate, reach * (NEAR_SHARE if is_near else 1) / n_steps)
-        self.full_steps_worth = self.factor * rate * n_steps * self.scaling.top
+        self.epoch_worth = self.factor * rate * n_steps * self.scaling.top
         self.walk = Walk(start.coef.copy(), self.walk.n_steps)
         if is_averaged:
             # Near the optimum the whole epoch is averaged, since then every row's noise counts exactly once.
@@ -159,19 +157,26 @@ class AutoEpochs:
             decrement = np.vdot(self.best.gradient, self.scaling.steps(1).precondition(self.best.gradient))
             self.gap = float(decrement / 2 / self.scale)
 
-    def _sharpened(self, start: Point) -> tuple[Array, float]:
-        """The best model by the true hinge. Narrows the rounding once that costs more than descent still gains."""
+    def _sharpened(self, start: Point) -> float:
+        """The true hinge's objective. Narrows the rounding once that costs more than descent still gains."""
         coef, problem = self.best.coef, self.stepper.problem
         value = self.true_problem.values(self.rows, self.weight, [coef])[0]
-        self.kept = min(self.kept, (coef, value), key=lambda pair: pair[1])
-        rounding = (self.best.value - value) / self.scale
+        rounding = self._rounding_gap(value) / self.scale
         remaining = 10 * (start.value - self.best.value) / self.scale if self.gap is None else self.gap
+        is_separated = self.as_matrix and np.vdot(problem.pull(self.rows, coef), coef) > self.best.value
         self.gap = None if self.gap is None else self.gap + rounding / 2
+        self.doubt = SEPARATED_SAFETY * remaining if is_separated else 0.0
         if remaining < rounding / 2 and problem.epsilon > 1e-4:
             self.stepper.problem = problem._replace(epsilon=problem.epsilon / 2.5)
             self.best = self.stepper.problem.evaluate(self.rows, self.weight, coef)
             self._measure()
-        return self.kept
+        return value
+
+    def _rounding_gap(self, true_value: float) -> float:
+        """The duality gap that the rounding leaves at its own optimum. Separable rows have one at no loss at all."""
+        problem, rounded = self.stepper.problem, self.best.value
+        wider = problem._replace(epsilon=problem.epsilon * (1 + NUDGE)).values(self.rows, self.weight, [self.best.coef])
+        return max((wider[0] - rounded) / NUDGE - (rounded - true_value), rounded - true_value)
 
     def _learn_rate(self, start: Point, end: Point, reach: float, is_nearly_exact: bool) -> None:
         """Barzilai and Borwein's rate after a nearly exact step; else a larger one if the epoch fell far short."""
@@ -193,26 +198,27 @@ class AutoEpochs:
 
     def is_outdone(self, has_stalled: bool) -> bool:
         """Whether the next kind of step should take over now."""
-        if self.as_matrix or not self.persists:
+        if not self.persists or self.as_matrix:
             return False
-        if self.directions is None:
-            return has_stalled or self.full_steps_worth < FEWEST_FULL_STEPS
+        if self.full_steps is None:
+            return has_stalled or self.epoch_worth < FEWEST_FULL_STEPS
         return self.walk.n_steps >= self.matrix_due
 
     def slow_down(self) -> bool:
         """After a stall: whether to go on, with full steps. Under a diagonal it may come far above the optimum."""
         problem, rows = self.stepper.problem._replace(batch_size=None), self.rows
-        if self.as_matrix or not self.persists or (self.directions is not None and self.matrix_due == math.inf):
+        if not self.persists or self.as_matrix:
             return False
-        if self.directions is not None or affords_matrix(problem, rows):
-            self.stepper.problem, self.factor, self.directions, self.gap_safety = problem, 1.0, None, 1.0
+        if self.full_steps is not None and self.walk.n_steps < self.matrix_due:
+            return not self.full_steps.is_stuck
+        if self.full_steps is not None or affords_matrix(problem, rows):
+            self.stepper.problem, self.factor, self.full_steps = problem, 1.0, None
             self._survey(as_matrix=True)
             self._measure()
         else:
-            moments = problem.curvature(rows, self.best.coef, False)[:, :, None] / self.weight
-            self.diagonal = Diagonal(moments, Penalty.of(problem.alpha, rows.width, rows.intercept), rows.intercept)
-            self.directions, self.factor = Directions(self.diagonal, self.best), DATA_SHARE / self.scaling.top
-            self.gap_safety, self.matrix_due = Diagonal.safety, self.walk.n_steps + passes_for_matrix(problem, rows)
+            self.full_steps = FullSteps(problem, rows, self.weight, self.best, self.first_coef, self.scaling.top)
+            self.best = self.full_steps.point
+            self.matrix_due = self.walk.n_steps + passes_for_matrix(problem, rows)
         return True
 
     def check(self, value: float, has_stalled: bool) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linfast._kernels import Curvature, Loss
-from linfast._objective import Point
+from linfast._objective import Point, balanced
 from linfast._rows import Rows
 from linfast._rows.occupied import OccupiedRows
 from linfast._typing import Array
@@ -80,8 +80,7 @@ class Problem(NamedTuple):
         return self._replace(epsilon=1.4) if self.loss == Loss.HINGE else self
 
     def balanced(self, coef: Array) -> Array:
-        """Softmax sees only differences between classes, and the penalty is least where they sum to zero."""
-        return coef - coef.mean(axis=1, keepdims=True) if self.loss == Loss.SOFTMAX else coef
+        return balanced(coef) if self.loss == Loss.SOFTMAX else coef
 
     def steps_in(self, n_rows: int) -> int:
         return -(-n_rows // (self.batch_size or n_rows))

@@ -74,9 +74,12 @@ class Walk:
     summed: Array | None = None
     n_summed: int = 0
 
-    def copy(self, copied: Callable[[Array], Array] = np.ndarray.copy) -> "Walk":
-        summed = None if self.summed is None else copied(self.summed)
-        return Walk(copied(self.coef), self.n_steps, self.average_from, summed, self.n_summed)
+    def widened(self, widen: Callable[[Array], Array]) -> "Walk":
+        summed = None if self.summed is None else widen(self.summed)
+        return Walk(widen(self.coef), self.n_steps, self.average_from, summed, self.n_summed)
+
+    def copy(self) -> "Walk":
+        return self.widened(np.ndarray.copy)
 
     def model(self) -> Array:
         return self.coef.copy() if self.summed is None else self.summed / self.n_summed

@@ -30,11 +30,11 @@ class Stream:
     scaling: Scaling | None = None
     rescale_at: float = 0  # rows
 
-    def copy(self, widened: Callable[[Array], Array]) -> "Stream":
+    def widened(self, widen: Callable[[Array], Array]) -> "Stream":
         """On more columns, which need a new preconditioner. The curvature must be a diagonal."""
         assert self.curvature is not None
-        curvature = np.array([widened(line) for line in self.curvature])
-        return Stream(widened(self.shift), widened(self.coef), widened(self.model), curvature)
+        curvature = np.array([widen(line) for line in self.curvature])
+        return Stream(widen(self.shift), widen(self.coef), widen(self.model), curvature)
 
     def advanced(self, stepper: Stepper, rows: ArrayRows, n_rows_seen: int, n_steps: int) -> tuple["Stream", int]:
         """The stream after these rows, and the new count of steps. This one is left as it is."""

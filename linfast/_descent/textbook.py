@@ -37,7 +37,7 @@ def refuse_divergence(stepper: Stepper, rows: Rows, steps: Steps, loss_curve: li
 
 
 class TextbookEpochs:
-    gap, gap_safety = None, 1.0  # unknown
+    gap, doubt = None, 0.0  # unknown
     scale = math.inf  # of the objective, where outliers inflate that
 
     def __init__(self, stepper: Stepper, rows: Rows, walk: Walk, steps: Steps, is_adaptive: bool) -> None:

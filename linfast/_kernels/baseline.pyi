@@ -78,7 +78,7 @@ def sweep(
     most_grams: int = 1,
 ) -> tuple[Array, Array, Any]: ...
 def predict(
-    block: Block, start: int, stop: int, threads: int, coef: Array, link: Link, out: Array, offset: float
+    block: Block, start: int, stop: int, threads: int, coef: Array, link: Link, out: Array, offset: float = 0
 ) -> None: ...
 def precise_gradient(
     block: Block, start: int, stop: int, threads: int, coef: Array, output: int

@@ -34,7 +34,7 @@ class OccupiedRows(ArrayRows):
 
     whole: ArrayRows
     columns: Array  # of the whole's X that it keeps
-    known: Array  # the places among those of the ones that it was asked to keep
+    known_at: Array  # where each known column stands in `columns`
     places: Array  # of its coefficients among the whole's
 
     @classmethod
@@ -47,14 +47,16 @@ class OccupiedRows(ArrayRows):
         X, n_values = rows.sparse, int(rows.sparse.indptr[-1])
         if not n_values + len(known) or n_values >= most_values_per_column * rows.width:
             return None
-        columns, indices, known = kernels.renumber_columns(X.indices[:n_values], known, X.shape[1])
+        columns, indices, known_at = kernels.renumber_columns(X.indices[:n_values], known, X.shape[1])
         if len(columns) > MOST_OCCUPIED * rows.width:
             return None
         values = X.data[:n_values]
         values.flags.writeable = False  # sorting the new indices in place would scramble the caller's matrix
         places = coefficient_places(columns, rows.intercept)
         narrow = cls.__new__(cls)
-        vars(narrow).update(vars(rows), whole=rows, columns=columns, known=known, places=places, width=len(places))
+        vars(narrow).update(
+            vars(rows), whole=rows, columns=columns, known_at=known_at, places=places, width=len(places)
+        )
         return narrow.replace(X=csr_of(values, indices, X.indptr, len(columns)), shift=np.zeros(len(places)))
 
     def narrowed(self, penalty: Penalty) -> Penalty:

@@ -8,13 +8,12 @@ import numpy as np
 from linfast._kernels import Curvature, Loss
 from linfast._penalty import Penalty
 from linfast._rows import Rows
-from linfast._solvers.diagonal import Diagonal
+from linfast._solvers.diagonal import Diagonal, weak_penalty_units
 from linfast._solvers.direct import gram_times
 from linfast._solvers.report import Convergence
 from linfast._typing import Array
 
 EXACT_FIT = 1e-26  # a gap this small beside the targets' own sum of squares is rounding
-WEAK_PENALTY = 0.04  # of a usual column's sum of squares; on text, scaling the columns slows the iteration from here
 
 
 def _dots(a: Array, b: Array) -> Array:
@@ -49,9 +48,14 @@ def solve_conjugate_gradient(rows: Rows, penalty: Penalty, tol: float, max_iter:
     coef = np.zeros((rows.width, len(rows.target_shift)))
     coef[0] = rows.target_shift
     values, gradient, moments = rows.sweep(coef, Loss.SQUARED, coef.shape[1], Curvature.DIAGONAL)
-    keep_norm = _units(rows, moments[1]) if _is_undetermined(rows, penalty, moments[1]) else None
+    keep_norm = weak_penalty_units(rows, penalty, moments[1])
+    least_step, floor = 0.0, EXACT_FIT * values
+    if keep_norm is not None:
+        # A column far larger than its scale makes some steps tiny, and the rounding coarser.
+        least_step, floor = 1.0, floor * np.max(moments[1] / keep_norm, initial=1)
+    elif not penalty.strength:
+        keep_norm = _units(rows, moments[1])
     preconditioner = Diagonal(moments, penalty, rows.intercept, keep_norm)
-    first_values = values
 
     def times(direction: Array) -> Array:
         product = gram_times(rows, direction)
@@ -62,21 +66,14 @@ def solve_conjugate_gradient(rows: Rows, penalty: Penalty, tol: float, max_iter:
     steps = conjugate_steps(times, preconditioner.solve, coef, gradient)
     for n_iter, (step, previous, alignment) in enumerate(islice(steps, max_iter), 1):  # noqa: B007
         values = np.maximum(values - step * previous / 2, 0)
-        allowed = (tol / 10) ** 2 * values + EXACT_FIT * first_values
-        gaps = preconditioner.safety * step * alignment / 2
+        allowed = (tol / 10) ** 2 * values + floor
+        gaps = preconditioner.safety * np.maximum(step, least_step) * alignment / 2
         if (gaps <= preconditioner.safety * allowed).all():
             gaps = np.minimum(gaps, preconditioner.most_decrement(gradient) / 2)
             if (gaps <= allowed).all():
                 break
-    gap = float(_ratio(gaps, values + np.sqrt(EXACT_FIT) * first_values).max())
+    gap = float(_ratio(gaps, values + floor / np.sqrt(EXACT_FIT)).max())
     return rows.unshifted(coef), Convergence("cg", bool((gaps <= allowed).all()), n_iter, rows.passes, gap)
-
-
-def _is_undetermined(rows: Rows, penalty: Penalty, squares: Array) -> bool:
-    """Whether directions that no row sees are held so weakly that the iteration had better never enter them."""
-    return not penalty.strength or bool(
-        rows.n_rows < rows.width and np.mean(WEAK_PENALTY * squares[:, 0] > penalty.diagonal.max()) > 0.5
-    )
 
 
 def _units(rows: Rows, squares: Array) -> Array:

@@ -3,11 +3,27 @@
 import numpy as np
 
 from linfast._penalty import Penalty
+from linfast._rows import Rows
 from linfast._typing import Array
 
 # Where the penalty dominates, most eigenvalues sit together at it, and the full diagonal would scatter them.
 # On text, this share of the data's part took the fewest passes over a thirtyfold range of penalties.
 DATA_SHARE = 0.3
+WEAK_PENALTY = 0.04  # of a usual column's curvature; on text, scaling the columns slows the iteration from here
+
+
+def weak_penalty_units(rows: Rows, penalty: Penalty, squares: Array) -> Array | None:
+    """Scales in proportion to the penalty, if many directions are left to it and it is weak or absent; else None.
+
+    Steps then keep to the rows' span. Under any other scales they would leave it, and take long to find their way back.
+    """
+    if rows.n_rows >= rows.width or (penalty.strength and not penalty.covers(rows.intercept)):
+        return None
+    shape = penalty.shape[rows.intercept :, None] if penalty.strength else np.ones((rows.width - rows.intercept, 1))
+    sizes = (squares[rows.intercept :] / shape)[squares[rows.intercept :] > 0]
+    if np.count_nonzero(WEAK_PENALTY * sizes > penalty.strength) <= len(sizes) / 2:
+        return None
+    return np.concatenate([squares[: rows.intercept], shape * np.median(sizes)])
 
 
 class Diagonal:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linfast._memory import require_memory
-from linfast._objective import Objective
+from linfast._objective import Objective, balanced
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows
 from linfast._rows.occupied import OccupiedRows
@@ -65,7 +65,7 @@ def solve_logistic(objective: Objective, totals: Array, start: Array | None, set
     if penalty.operator is None and rows.schema is not None:
         objective = Objective(rows.eliminating(), objective.n_classes, penalty)
     require_memory(8 * VECTORS * rows.width * objective.n_outputs, f"Fitting {objective.n_classes:,} classes")
-    coef = _start(objective, totals, seed) if start is None else _balanced(rows.shifted(start))
+    coef = _start(objective, totals, seed) if start is None else balanced(rows.shifted(start))
     goal = goal_for(objective, totals, tol)
     coef, n_coarse = (coef, 0) if exact else approach_coarsely(objective, coef, goal, max_iter // 2)
     if verbose and n_coarse:
@@ -79,11 +79,7 @@ def solve_logistic(objective: Objective, totals: Array, start: Array | None, set
     solver = "newton" if outcome.tier.is_exact else "lbfgs"
     gap = outcome.decrement / 2 / max(outcome.point.value, 1e-300)
     report = Convergence(solver, outcome.converged and not separating, n_coarse + outcome.n_iter, rows.passes, gap)
-    return Fit(_balanced(rows.unshifted(coef)), report, separating)
-
-
-def _balanced(coef: Array) -> Array:
-    return coef - coef.mean(axis=1, keepdims=True) if coef.shape[1] > 1 else coef
+    return Fit(balanced(rows.unshifted(coef)), report, separating)
 
 
 def _start(objective: Objective, totals: Array, seed: int) -> Array:
@@ -93,7 +89,7 @@ def _start(objective: Objective, totals: Array, seed: int) -> Array:
     if rows.intercept and objective.n_outputs == 1:
         coef[0] = math.log(totals[1]) - math.log(totals[0])
     elif rows.intercept:
-        coef[:1] = _balanced(np.log(np.maximum(totals / totals.sum(), 1e-16))[None])
+        coef[:1] = balanced(np.log(np.maximum(totals / totals.sum(), 1e-16))[None])
     count = int(max(SAMPLE_ROWS_PER_COLUMN * rows.width, SAMPLE_SHARE * rows.n_rows))
     is_worthwhile = count <= rows.n_rows / 4 and rows.n_rows * rows.pass_cycles() >= LEAST_CYCLES_TO_SAMPLE
     if not (is_worthwhile or rows.is_read_anew):

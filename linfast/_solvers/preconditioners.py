@@ -10,7 +10,7 @@ from scipy.linalg import helmert
 
 from linfast._kernels import Curvature, Link, Loss
 from linfast._memory import fits_in_memory
-from linfast._objective import Objective, Point
+from linfast._objective import Objective, Point, balanced
 from linfast._penalty import Penalty
 from linfast._rows.base import ROWS_AT_ONCE
 from linfast._rows.chunk import Chunk
@@ -109,9 +109,7 @@ class Balanced:
         self.inner, self.safety = inner, max(inner.safety, 4.0)
 
     def solve(self, gradient: Array) -> Array:
-        step = self.inner.solve(gradient)
-        step -= step @ np.full((step.shape[1], 1), 1 / step.shape[1])  # far faster than a mean along short rows
-        return step
+        return balanced(self.inner.solve(gradient))
 
 
 class ClassBlocks(NamedTuple):

@@ -244,6 +244,21 @@ def test_hinge_on_nearly_separable_data(batch_size):
     )
 
 
+@pytest.mark.parametrize(("shape", "share"), [((100, 20), 0.02), ((100, 300), 0.2)])
+def test_hinge_on_separable_rows_narrows_its_margin(rng, shape, share):
+    X = rng.normal(size=shape)
+    signs = np.sign(X @ rng.normal(size=shape[1]))
+    machine = SVC(kernel="linear", C=1e4 / len(X), tol=1e-8).fit(X, signs)
+    dual = 1e-4 * (abs(machine.dual_coef_).sum() - np.sum(machine.coef_**2) / 2)
+    assert SGDClassifier("hinge", random_state=0).fit(X, signs).loss_curve_[-1] < (1 + share) * dual
+
+
+@pytest.mark.parametrize("strength", [3, 10])
+def test_far_more_columns_than_rows_with_strong_factors(rng, strength):
+    X = strength * rng.normal(size=(300, 3)) @ rng.normal(size=(3, 3200)) + rng.normal(size=(300, 3200))
+    assert_within(0.01, SGDRegressor, X, X[:, 0] / strength + rng.normal(size=300), [1])
+
+
 @pytest.mark.parametrize("cls", [SGDRegressor, SGDClassifier])
 def test_sorted_rows_without_shuffling(rng, cls):
     X = table(rng, 2000, 5)
