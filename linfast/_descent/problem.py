@@ -11,7 +11,7 @@ from linfast._rows import Rows
 from linfast._rows.occupied import OccupiedRows
 from linfast._typing import Array
 
-MODELS_PER_PASS, MODELS_PER_SPARSE_PASS = 12, 4
+MODELS_PER_PASS, MODELS_PER_SPARSE_PASS = 12, 8
 
 
 class DivergenceError(ValueError):
