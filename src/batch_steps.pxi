@@ -20,7 +20,7 @@ cdef enum:
     SPINS_BEFORE_YIELDING = 20000
     DISMISSED = -1
     STRETCH = 32  # rows
-    LEAD_VALUES = 2000  # what the leader gets through while coefficients travel to a helper and its gradient back
+    LEAD_VECTORS = 250  # what the leader gets through while coefficients travel to a helper and its gradient back
 
 cdef struct Slice:
     Descent job  # with its own buffers, slopes and gradient
@@ -145,7 +145,7 @@ cdef inline void add_stretches(Descent* job, const real* stored_rows, Py_ssize_t
 cdef void add_slice(Descent* job, const Team* team, Py_ssize_t batch, Py_ssize_t number) noexcept nogil:
     cdef const Dense* dense = &job.rows.dense
     cdef Py_ssize_t first = (batch - 1) * team.batch_size, count = min(team.batch_size, job.span.count - first)
-    cdef Py_ssize_t lead = min(count // 8, LEAD_VALUES // (job.pitch * job.n_outputs)) // MAX_LANES * MAX_LANES
+    cdef Py_ssize_t lead = min(count // 8, LEAD_VECTORS * LANES // (job.pitch * job.n_outputs)) // MAX_LANES * MAX_LANES
     cdef Py_ssize_t start = first + lead + boundary(count - lead, number, team.size) if number else first
     cdef Py_ssize_t stop = first + lead + boundary(count - lead, number + 1, team.size)
     cdef bint in_place = dense.column_step == 1 and dense.n_columns >= LANES and job.n_dense == job.rows.n_lines
