@@ -45,7 +45,7 @@ cdef inline void combine_group(Lines columns, const double* coef, Py_ssize_t coe
             sums[k] = splat(0)
         column = <const double*>columns.start + chunk * DEPTH * LANES
         for j in range(columns.count):
-            look_ahead(&near, 1)
+            look_ahead(&near, pieces(n_out, 2))
             if n_out >= GROUP:
                 prefetch(coef + j * coef_step + 2 * MAX_LANES)  # for the groups to come
             for k in range(n_out):
