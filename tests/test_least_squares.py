@@ -124,3 +124,15 @@ def test_iterating_on_wide_rows_with_a_few_unscaled_columns_finds_the_shortest_s
     expected = right[:-1].T @ (values[:-1] / (values[:-1] ** 2 + alpha) * (y @ left[:, :-1]))
     model = Ridge(alpha, solver="cg", tol=1e-6).fit(sp.csr_array(X), y)
     assert_allclose(model.coef_, expected, atol=1e-6 * abs(expected).max())
+
+
+@pytest.mark.parametrize("dependence", ["none", "twice a column", "a sum", "a constant", "an empty column"])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_iterating_on_rare_and_common_columns_finds_the_shortest_solution(rng, dependence, fit_intercept):
+    X = (rng.uniform(size=(6000, 200)) < 0.8 / np.arange(1, 201)) * rng.uniform(size=(6000, 200))
+    extra = {"none": X[::-1, 9], "twice a column": 2 * X[:, 150], "a sum": X[:, 1] + X[:, 170], "a constant": 0.5}
+    X[:, 199] = extra.get(dependence, 0)
+    y = targets_for(rng, X)
+    model = Ridge(0, solver="cg", tol=1e-7, fit_intercept=fit_intercept).fit(sp.csr_array(X), y)
+    assert_fit(model, reference.ridge(X, y, 0, None, fit_intercept), 1e-6)
+    assert model.convergence_.n_iter < 30 or dependence not in ("none", "an empty column")

@@ -1,6 +1,7 @@
 """Least squares by preconditioned conjugate gradients, for problems too wide to factorise."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -14,6 +15,8 @@ from linfast._solvers.report import Convergence
 from linfast._typing import Array
 
 EXACT_FIT = 1e-26  # a gap this small beside the targets' own sum of squares is rounding
+UNEVEN = 30  # the largest sum of squares over the usual one, from which scaling repays a check of the rank
+MOST_PROBES, VANISHED = 60, 1e-6
 
 
 def _dots(a: Array, b: Array) -> Array:
@@ -53,7 +56,7 @@ def solve_conjugate_gradient(rows: Rows, penalty: Penalty, tol: float, max_iter:
     if keep_norm is not None:
         # A column far larger than its scale makes some steps tiny, and the rounding coarser.
         least_step, floor = 1.0, floor * np.max(moments[1] / keep_norm, initial=1)
-    elif not penalty.strength:
+    elif not penalty.strength and not _gains_by_scaling(rows, penalty, moments):
         keep_norm = _units(rows, moments[1])
     preconditioner = Diagonal(moments, penalty, rows.intercept, keep_norm)
 
@@ -74,6 +77,26 @@ def solve_conjugate_gradient(rows: Rows, penalty: Penalty, tol: float, max_iter:
                 break
     gap = float(_ratio(gaps, values + floor / np.sqrt(EXACT_FIT)).max())
     return rows.unshifted(coef), Convergence("cg", bool((gaps <= allowed).all()), n_iter, rows.passes, gap)
+
+
+def _gains_by_scaling(rows: Rows, penalty: Penalty, moments: Array) -> bool:
+    """Whether the columns differ much in size, and the solution is unique, so that no scales can change it.
+
+    With every target zero, the iteration takes a start without pattern to zero unless some direction is unseen.
+    """
+    sizes = moments[1][rows.intercept :]
+    if not sizes.any() or sizes.max() < UNEVEN * np.median(sizes[sizes > 0]):
+        return False
+    diagonal = Diagonal(moments, penalty, rows.intercept)
+    scales = np.sqrt(diagonal.inverse)
+    probe = scales * np.sin(np.arange(1.0, rows.width + 1) ** 2)[:, None]
+    steps = conjugate_steps(partial(gram_times, rows), diagonal.solve, probe, gram_times(rows, probe))
+    for _, _, alignment in islice(steps, MOST_PROBES):
+        if (abs(probe) <= VANISHED * scales)[rows.intercept :].all():
+            return True
+        if not alignment.item() > VANISHED**3:
+            break
+    return False
 
 
 def _units(rows: Rows, squares: Array) -> Array:
