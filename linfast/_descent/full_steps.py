@@ -22,7 +22,12 @@ class FullSteps:
         if units is not None:  # the epochs so far have left the rows' span, so it is quicker to start again
             best = problem.evaluate(rows, weight, start)
         self.diagonal = Diagonal(moments, penalty, rows.intercept, units)
-        self.directions, self.length = Directions(self.diagonal, best), DATA_SHARE / top
+        self.length = DATA_SHARE / top
+        self._restart(best)
+
+    def _restart(self, point: Point) -> None:
+        self.directions = Directions(self.diagonal, point)
+        self.step = self.directions.next_step()
 
     @property
     def point(self) -> Point:
@@ -35,19 +40,19 @@ class FullSteps:
 
     def proposal(self, point: Point) -> Array:
         if point is not self.point:  # the objective has changed
-            self.directions = Directions(self.diagonal, point)
-        return point.coef + self.length * self.directions.next_step()
+            self._restart(point)
+        return point.coef + self.length * self.step
 
     def accepts(self, point: Point) -> bool:
         if not point.value < self.point.value:
             self.length /= 4
             return False
         self.directions.move_to(point)
-        self.length = 1.0
+        self.step, self.length = self.directions.next_step(), 1.0
         return True
 
     def excess(self) -> float:
         """Over the optimum, at most. L-BFGS knows only a few directions of small curvature, and may miss it by far."""
         gradient = self.point.gradient
-        likely = -Diagonal.safety * float(np.vdot(gradient, self.directions.next_step()))
+        likely = -Diagonal.safety * float(np.vdot(gradient, self.step))
         return min(likely, float(self.diagonal.most_decrement(gradient).sum())) / 2

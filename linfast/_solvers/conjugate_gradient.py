@@ -56,8 +56,8 @@ def solve_conjugate_gradient(rows: Rows, penalty: Penalty, tol: float, max_iter:
     if keep_norm is not None:
         # A column far larger than its scale makes some steps tiny, and the rounding coarser.
         least_step, floor = 1.0, floor * np.max(moments[1] / keep_norm, initial=1)
-    elif not penalty.strength and not _gains_by_scaling(rows, penalty, moments):
-        keep_norm = _units(rows, moments[1])
+    elif not penalty.strength:
+        keep_norm = _units(rows, penalty, moments)
     preconditioner = Diagonal(moments, penalty, rows.intercept, keep_norm)
 
     def times(direction: Array) -> Array:
@@ -79,15 +79,8 @@ def solve_conjugate_gradient(rows: Rows, penalty: Penalty, tol: float, max_iter:
     return rows.unshifted(coef), Convergence("cg", bool((gaps <= allowed).all()), n_iter, rows.passes, gap)
 
 
-def _gains_by_scaling(rows: Rows, penalty: Penalty, moments: Array) -> bool:
-    """Whether the columns differ much in size, and the solution is unique, so that no scales can change it.
-
-    With every target zero, the iteration takes a start without pattern to zero unless some direction is unseen.
-    """
-    sizes = moments[1][rows.intercept :]
-    if not sizes.any() or sizes.max() < UNEVEN * np.median(sizes[sizes > 0]):
-        return False
-    diagonal = Diagonal(moments, penalty, rows.intercept)
+def _shows_full_rank(rows: Rows, diagonal: Diagonal) -> bool:
+    """With every target zero, the iteration takes a start without pattern to zero unless some direction is unseen."""
     scales = np.sqrt(diagonal.inverse)
     probe = scales * np.sin(np.arange(1.0, rows.width + 1) ** 2)[:, None]
     steps = conjugate_steps(partial(gram_times, rows), diagonal.solve, probe, gram_times(rows, probe))
@@ -99,14 +92,17 @@ def _gains_by_scaling(rows: Rows, penalty: Penalty, moments: Array) -> bool:
     return False
 
 
-def _units(rows: Rows, squares: Array) -> Array:
+def _units(rows: Rows, penalty: Penalty, moments: Array) -> Array | None:
     """Column scales that leave the shortest solution the one found, wherever the columns share their units.
 
     Conjugate gradients find the solution that is shortest in the preconditioner's norm. So all columns get
     one scale, except those so far from the usual size that they would stall the iteration.
+    None leaves each its own, which is faster for uneven columns, and safe if the solution is unique.
     """
-    sizes = squares[rows.intercept :]
+    squares, sizes = moments[1], moments[1][rows.intercept :]
     usual = np.median(sizes[sizes > 0]) if sizes.any() else 1.0
+    if sizes.max() >= UNEVEN * usual and _shows_full_rank(rows, Diagonal(moments, penalty, rows.intercept)):
+        return None
     # No column of counts or flags can differ from another by more than the number of rows.
     is_usual = (squares < 100.0 * rows.n_rows * usual) & (squares * rows.n_rows > usual) | (squares == 0)
     units = np.where(is_usual, usual, squares)
