@@ -66,37 +66,57 @@ cdef inline void read_four(const index* columns, Py_ssize_t* out) noexcept nogil
             out[i] = columns[i]
 
 
+# A row ends with its last four values, of which those already taken count as zeros. A loop over the remainder would
+# be mispredicted for most rows.
+cdef const double* UNTAKEN = [0, 0, 0, 1, 1, 1, 1]
+
+
+cdef inline vec2 dot_four(vec2 first, vec2 second, const index* columns, const double* coef) noexcept nogil:
+    cdef Py_ssize_t four[4]
+    read_four(columns, four)
+    return first * pair_of(coef[four[0]], coef[four[1]]) + second * pair_of(coef[four[2]], coef[four[3]])
+
+
+cdef inline void add_four(vec2 first, vec2 second, const index* columns, double* target) noexcept nogil:
+    cdef Py_ssize_t four[4]
+    cdef int j
+    read_four(columns, four)
+    for j in range(4):
+        target[four[j]] += half(first if j < 2 else second, j % 2)
+
+
 cdef inline double sparse_dot(const real* values, const index* columns, Py_ssize_t count,
                               const double* coef, Py_ssize_t ahead) noexcept nogil:
-    cdef vec2 first = pair_of(0, 0), second = first
-    cdef double rest = 0
-    cdef Py_ssize_t four[4]
-    cdef Py_ssize_t i
-    for i in range(0, count - 3, 4):
+    cdef vec2 sums = pair_of(0, 0)
+    cdef double short_sum = 0
+    cdef Py_ssize_t i, last = count - 4
+    cdef const double* untaken = UNTAKEN + ((count - 1) & 3)
+    if last < 0:
+        for i in range(count):
+            short_sum += values[i] * coef[columns[i]]
+        return short_sum
+    for i in range(0, last, 4):
         if ahead:
             prefetch(values + i + ahead)
             prefetch(columns + i + ahead)
-        read_four(columns + i, four)
-        first += load_pair(values + i) * pair_of(coef[four[0]], coef[four[1]])
-        second += load_pair(values + i + 2) * pair_of(coef[four[2]], coef[four[3]])
-    for i in range(count & ~3, count):
-        rest += values[i] * coef[columns[i]]
-    first += second
-    return rest + (half(first, 0) + half(first, 1))
+        sums += dot_four(load_pair(values + i), load_pair(values + i + 2), columns + i, coef)
+    sums += dot_four(load_pair(untaken) * load_pair(values + last),
+                     load_pair(untaken + 2) * load_pair(values + last + 2), columns + last, coef)
+    return half(sums, 0) + half(sums, 1)
 
 
 cdef inline void sparse_add(const real* values, const index* columns, Py_ssize_t count, double factor,
                             double* target) noexcept nogil:
-    cdef vec2 terms[2]
-    cdef Py_ssize_t four[4]
-    cdef Py_ssize_t i, j
-    for i in range(0, count - 3, 4):
-        read_four(columns + i, four)
-        terms[0], terms[1] = factor * load_pair(values + i), factor * load_pair(values + i + 2)
-        for j in range(4):
-            target[four[j]] += half(terms[j // 2], j % 2)
-    for i in range(count & ~3, count):
-        target[columns[i]] += factor * values[i]
+    cdef Py_ssize_t i, last = count - 4
+    cdef const double* untaken = UNTAKEN + ((count - 1) & 3)
+    if last < 0:
+        for i in range(count):
+            target[columns[i]] += factor * values[i]
+        return
+    for i in range(0, last, 4):
+        add_four(factor * load_pair(values + i), factor * load_pair(values + i + 2), columns + i, target)
+    add_four(factor * load_pair(untaken) * load_pair(values + last),
+             factor * load_pair(untaken + 2) * load_pair(values + last + 2), columns + last, target)
 
 
 cdef inline void apply_to_vectors(Operation operation, const real* values, const index* columns, Py_ssize_t count,
