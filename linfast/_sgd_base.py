@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from linfast import _parameters as parameters
 from linfast._base import LinearModel, split_coef
 from linfast._descent.auto import AutoEpochs
+from linfast._descent.hinge import HingeEpochs
 from linfast._descent.problem import Problem
 from linfast._descent.rates import affords_matrix
 from linfast._descent.steps import Path, Stepper, Steps, Walk
@@ -140,7 +141,9 @@ class DescentModel(LinearModel):
         with quiet_blas(rows.width * n_outputs):
             epochs: AutoEpochs | TextbookEpochs
             if self._is_auto:
-                epochs = AutoEpochs(stepper, rows, start, persists=validation is None)
+                epochs = (HingeEpochs if problem.loss == Loss.HINGE else AutoEpochs)(
+                    stepper, rows, start, persists=validation is None
+                )
             else:
                 walk = self._new_walk(np.zeros((rows.width, n_outputs)) if start is None else start.copy())
                 rows, is_adaptive = rows.with_shift(None), self.learning_rate == "adaptive"

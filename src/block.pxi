@@ -19,6 +19,7 @@ cdef struct Rows:
 cdef class Block:
     """Pointers to a block's arrays, which it keeps alive. Nothing is copied."""
     cdef Rows rows
+    cdef Py_ssize_t n_stored
     cdef tuple arrays
 
     def __cinit__(self, dense, sparse, bint intercept, shift=None, targets=None, weights=None,
@@ -34,7 +35,7 @@ cdef class Block:
             expansion = readable(expansion[0], cnp.NPY_INTP), readable(expansion[1])
         self.arrays = (tuple(dense) if is_list else dense, starts, shift, targets, weights, picks, row_shift, expansion,
                        None if sparse is None else (sparse.data, sparse.indices, sparse.indptr))
-        rows.count, rows.intercept = n_stored, intercept
+        self.n_stored, rows.count, rows.intercept = n_stored, n_stored, intercept
         if is_list:
             rows.dense = describe_columns(dense, n_stored, <Py_ssize_t*>cnp.PyArray_DATA(starts),
                                           <Py_ssize_t*>cnp.PyArray_DATA(starts) + len(dense))

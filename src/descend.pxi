@@ -45,10 +45,10 @@ cdef double step_through_rows(Descent job, Run* run) noexcept nogil:
     cdef double length = 0, margin, overlap
     job.n_outputs, job.table.depth, job.n_matrices = 1, 1, 1
     job.slopes, job.lengths, job.margins, job.overlaps = slopes, &length, &margin, &overlap  # these become registers
-    if job.scales or job.averaging:
+    if job.scales or job.averaging or job.taken_slopes:
         take_steps(&job, run, True)
         return job.squared_slopes
-    job.scales, job.matrix, job.averaging = NULL, NULL, False
+    job.scales, job.matrix, job.taken_slopes, job.averaging = NULL, NULL, NULL, False
     if job.sparse.n_columns:
         take_steps(&job, run, True)
     else:
@@ -78,7 +78,7 @@ cdef void take_own_scratch(Descent* job, double* scratch) noexcept nogil:
     job.margins, job.overlaps = job.lengths + job.n_outputs, job.lengths + 2 * job.n_outputs
     cdef Py_ssize_t i
     for i in range(STRETCH):
-        job.buffers[i * job.pitch] = job.rows.intercept
+        job.buffers[i * job.pitch] = job.rows.intercept * job.intercept_entry
 
 
 cdef void transfer(double* array, Py_ssize_t n_dense, double* vectors, Py_ssize_t pitch, Table table,
@@ -97,10 +97,12 @@ cdef void transfer(double* array, Py_ssize_t n_dense, double* vectors, Py_ssize_
 
 def descend(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, Py_ssize_t batch_size, cnp.ndarray coef,
             cnp.ndarray summed, Loss loss, double epsilon, double alpha, double weight_unit, double rate,
-            double power, double time, cnp.ndarray scales, cnp.ndarray matrix, cnp.ndarray drift):
+            double power, double time, cnp.ndarray scales, cnp.ndarray matrix, cnp.ndarray drift, tuple dual=None):
     """Step through rows [start, stop), the first step at rate / time**power, changing `coef` in place.
 
     Each iterate is added to `summed`, unless that is None. Returns the sum of the first output's squared slopes.
+    `dual` makes the steps of single rows dual ascent on a hinge. It has each row's slopes so far, which are updated,
+    and the value of the intercept's column.
     """
     cdef Descent job
     cdef const Rows* rows = &block.rows
@@ -123,6 +125,8 @@ def descend(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, Py_ssiz
     if not given_matrix:
         job.n_dense, job.sparse = rows.n_lines, rows.sparse
         job.rows_per_settlement = 8 + job.sparse.n_columns // 16
+    job.intercept_entry = 1 if dual is None else dual[1]
+    job.taken_slopes = NULL if dual is None else doubles(dual[0], block.n_stored * depth)
     job.rows_ahead = rows_to_look_ahead(rows)
     job.pitch = round_up(max(1, job.n_dense), LANES)
     batch_size = min(batch_size, max(2, stop - start))

@@ -17,6 +17,8 @@ cdef struct Descent:
     const double* drift  # (width, outputs), added to every preconditioned gradient; or NULL
     Py_ssize_t n_matrices  # one, or one for each output
     bint averaging
+    double* taken_slopes  # for dual ascent: (stored rows, outputs), whose steps add up to the coefficients; or NULL
+    double intercept_entry
     # Columns that are updated in full at every step, a padded vector for each output.
     Py_ssize_t n_dense
     Py_ssize_t pitch

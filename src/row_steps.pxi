@@ -59,6 +59,35 @@ cdef inline void limit_slopes(Descent* job, const double* x, const double* direc
         rescale(job.slopes, 1, job.n_outputs * LANES, 0, 1 / overshoot)
 
 
+cdef double sparse_squares(const Sparse* sparse, Py_ssize_t row) noexcept nogil:
+    cdef vec squares = splat(0), values
+    cdef Py_ssize_t i = index_at(sparse, sparse.starts, row), stop = index_at(sparse, sparse.starts, row + 1)
+    while i + LANES <= stop:
+        values = load(<const float*>sparse.values + i) if sparse.single else load(<const double*>sparse.values + i)
+        squares, i = squares + values * values, i + LANES
+    cdef double summed = total(squares)
+    for i in range(i, stop):
+        summed += value_at(sparse, i) * value_at(sparse, i)
+    return summed
+
+
+cdef inline void find_dual_slopes(Descent* job, Py_ssize_t i, double rate) noexcept nogil:
+    """Replace each margin by the change of the row's slope that brings it to the hinge's corner, or nearest."""
+    cdef Py_ssize_t k, row = row_at(job.span, i)
+    cdef Sparse sparse = job.sparse
+    cdef double* taken = job.taken_slopes + row * job.n_outputs
+    cdef double sign, size, label = entry_of(&job.rows.targets, row), weight = weight_of(job, row)
+    cdef double squares = total(partial_dot(buffer_for(job, i), buffer_for(job, i), job.pitch // LANES))
+    squares += sparse_squares(&sparse, row) if sparse.n_columns else 0
+    cdef double give = 1 / max(rate * squares, 1e-300)
+    prefetch(job.taken_slopes + row_at(job.span, min(i + ROWS_AHEAD, job.span.count - 1)) * job.n_outputs)
+    for k in range(job.n_outputs):
+        sign = -1 if label == (k if job.n_outputs > 1 else 1) else 1
+        size = min(weight, max(0.0, sign * taken[k] + give * (1 + sign * job.slopes[k * LANES])))
+        store(job.slopes + k * LANES, splat(sign * size - taken[k]))
+        taken[k] = sign * size
+
+
 cdef inline void step_on_row(Descent* job, Py_ssize_t i, double rate) noexcept nogil:
     """Finds the row's dense margins in `slopes`, and leaves the next row's there."""
     cdef Py_ssize_t k, row = row_at(job.span, i)
@@ -66,7 +95,7 @@ cdef inline void step_on_row(Descent* job, Py_ssize_t i, double rate) noexcept n
     cdef double leverage = 0
     cdef double* room = job.direction + (i & 1) * job.n_outputs * job.pitch
     cdef const double* direction = precondition(job, 0, buffer_for(job, i), room)
-    cdef vec slope
+    cdef vec slope, curvature = splat(0)
     for k in range(1, job.n_matrices):
         precondition(job, k, buffer_for(job, i), room + k * job.pitch)
     for k in range(job.n_outputs):
@@ -75,8 +104,10 @@ cdef inline void step_on_row(Descent* job, Py_ssize_t i, double rate) noexcept n
         gather_sparse(job, span, job.slopes, &leverage)
         for k in range(job.n_outputs):
             store(job.slopes + k * LANES, splat(job.slopes[k * LANES]))
-    cdef vec curvature = find_slopes(job, job.slopes, splat(entry_of(&job.rows.targets, row)),
-                                     splat(weight_of(job, row)))
+    if job.taken_slopes:
+        find_dual_slopes(job, i, rate)
+    else:
+        curvature = find_slopes(job, job.slopes, splat(entry_of(&job.rows.targets, row)), splat(weight_of(job, row)))
     if job.sparse.n_columns:
         request_row(&job.rows, job.span, i + ROWS_AHEAD)
     elif i & 1:  # a prefetch holds up all that follows until its page is found, and two are found as soon as one

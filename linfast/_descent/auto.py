@@ -2,8 +2,7 @@
 
 Steps are preconditioned by the loss's curvature. Each epoch starts from the best model so far and ends with the
 average of its iterates, which near the optimum is corrected by their net move. An epoch that does not improve on its
-start is dropped, and the rate is halved. A hinge's corner would stop that, so it is rounded, and less so as the
-optimum nears.
+start is dropped, and the rate is halved.
 
 Small batches of many columns can afford only a diagonal preconditioner. Once an epoch of them gains little, the fit is
 finished by steps on all the rows: with a full preconditioner if that is cheap, else by L-BFGS until its steps
@@ -29,8 +28,6 @@ NEAR_SHARE = 0.1  # of that reach, once the optimum is near
 STREAMED_REACH = 3  # a block may lack a column, and then nothing holds that coefficient's drift in check
 FEWEST_AVERAGED_STEPS = 8
 FEWEST_FULL_STEPS = 30  # if an epoch gets less far than this many steps on all rows would, L-BFGS is faster
-SEPARATED_SAFETY = 100  # rows beyond a hinge's margin lack their stand-in curvature, so the gap is larger than it seems
-NUDGE = 1e-6  # for a derivative
 SAMPLE_ROWS_PER_COLUMN, LEAST_SAMPLE = 40, 4000
 PLAIN_SHARE = 0.01  # of the plain Gram, which stands in for what a sample misses
 
@@ -111,10 +108,16 @@ class AutoEpochs:
             self._run_epoch()
         else:
             self._run_full_step(self.full_steps)
-        value = self._sharpened(start) if self.true_problem.loss == Loss.HINGE else self.best.value
-        if value <= self.kept[1]:
-            self.kept = self.best.coef, value
+        self._keep(self.best.coef, self._settled_value(start))
         return [self.kept]
+
+    def _settled_value(self, start: Point) -> float:
+        """The objective after an epoch from `start`."""
+        return self.best.value
+
+    def _keep(self, coef: Array, value: float) -> None:
+        if value <= self.kept[1]:
+            self.kept = coef, value
 
     def _run_full_step(self, steps: FullSteps) -> None:
         problem = self.stepper.problem
@@ -156,27 +159,6 @@ class AutoEpochs:
         if self.as_matrix:
             decrement = np.vdot(self.best.gradient, self.scaling.steps(1).precondition(self.best.gradient))
             self.gap = float(decrement / 2 / self.scale)
-
-    def _sharpened(self, start: Point) -> float:
-        """The true hinge's objective. Narrows the rounding once that costs more than descent still gains."""
-        coef, problem = self.best.coef, self.stepper.problem
-        value = self.true_problem.values(self.rows, self.weight, [coef])[0]
-        rounding = self._rounding_gap(value) / self.scale
-        remaining = 10 * (start.value - self.best.value) / self.scale if self.gap is None else self.gap
-        is_separated = self.as_matrix and np.vdot(problem.pull(self.rows, coef), coef) > self.best.value
-        self.gap = None if self.gap is None else self.gap + rounding / 2
-        self.doubt = SEPARATED_SAFETY * remaining if is_separated else 0.0
-        if remaining < rounding / 2 and problem.epsilon > 1e-4:
-            self.stepper.problem = problem._replace(epsilon=problem.epsilon / 2.5)
-            self.best = self.stepper.problem.evaluate(self.rows, self.weight, coef)
-            self._measure()
-        return value
-
-    def _rounding_gap(self, true_value: float) -> float:
-        """The duality gap that the rounding leaves at its own optimum. Separable rows have one at no loss at all."""
-        problem, rounded = self.stepper.problem, self.best.value
-        wider = problem._replace(epsilon=problem.epsilon * (1 + NUDGE)).values(self.rows, self.weight, [self.best.coef])
-        return max((wider[0] - rounded) / NUDGE - (rounded - true_value), rounded - true_value)
 
     def _learn_rate(self, start: Point, end: Point, reach: float, is_nearly_exact: bool) -> None:
         """Barzilai and Borwein's rate after a nearly exact step; else a larger one if the epoch fell far short."""

@@ -28,6 +28,7 @@ class Steps(NamedTuple):
     scales: Array | None = None
     matrix: Array | None = None  # (1 or outputs, width, width)
     drift: Array | None = None  # added to every preconditioned gradient
+    dual: tuple[Array, float] | None = None  # for dual ascent: the rows' slopes so far, and the intercept's column
 
     def precondition(self, gradient: Array) -> Array:
         if self.matrix is not None:
@@ -94,10 +95,10 @@ class Walk:
         """Through a `Chunk.span` in batches of `size`. Returns the sum of the squared slopes."""
         self.start_summing_if_due()
         loss, _, epsilon, alpha, _ = problem
-        rate, power, delay, scales, matrix, drift = steps
+        rate, power, delay, scales, matrix, drift, dual = steps
         squared_slopes = kernels.descend(
             *span, size, self.coef, self.summed, loss, epsilon, alpha, 1 / mean_weight,
-            rate, power, self.n_steps + 1 + delay, scales, matrix, drift,
+            rate, power, self.n_steps + 1 + delay, scales, matrix, drift, dual,
         )  # fmt: skip
         self.count(-((span[1] - span[2]) // size))
         return squared_slopes

@@ -102,4 +102,5 @@ def descend(
     scales: Array | None,
     matrix: Array | None,
     drift: Array | None,
+    dual: tuple[Array, float] | None = None,
 ) -> float: ...

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 import numpy as np
 
 from linfast._frames.table import Table, as_array, plain
-from linfast._kernels import Link, kernels
+from linfast._kernels import Link, Loss, kernels
 from linfast._labels import weigh_classes
 from linfast._rows.base import ROWS_AT_ONCE, Result, Rows, add
 from linfast._rows.chunk import Chunk, linked_width
@@ -239,6 +239,11 @@ class ArrayRows(Rows):
             self.refuse_non_finite()
             raise ValueError("X times the coefficients overflows float64.") from None
         return out
+
+    def transposed_times(self, values: Array) -> Array:
+        """X' values: at coefficients of zero, that is minus the gradient of the squared loss with them for targets."""
+        zeros = np.zeros((self.width, values.size // len(values)))
+        return -self.replace(targets=values, weights=None).sweep(zeros, Loss.SQUARED, zeros.shape[1]).gradient
 
     def squared_margins(self, coef: Array) -> Array:
         """Each row's sum of squares over the columns of X @ coef."""

@@ -157,8 +157,7 @@ def _refine(rows: ArrayRows, penalty: Penalty, slack: Array, corrector: Correcto
             break
         change, intercept = correction
         sizes = _sizes(change)  # the pass squares its targets
-        pull = rows.replace(targets=change / sizes, weights=None).sweep(0 * coef, Loss.SQUARED, coef.shape[1])
-        step = -weights[:, None] * (sizes * pull.gradient[rows.intercept :] * unit)
+        step = weights[:, None] * (sizes * rows.transposed_times(change / sizes)[rows.intercept :] * unit)
         coef[0] += unit * intercept
         coef[rows.intercept :] += step
         if is_mild and len(rows.target_shift) > max(1, rows.n_rows / ROWS_PER_TARGET):

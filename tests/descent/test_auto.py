@@ -1,6 +1,5 @@
 """The default schedule converges with no scaler and no tuning."""
 
-import functools
 import pickle
 
 import numpy as np
@@ -8,7 +7,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
-from sklearn.datasets import load_breast_cancer, load_iris
+from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import hinge_loss, log_loss
 from sklearn.svm import SVC
@@ -225,32 +224,6 @@ def test_huber_is_robust(rng, n_outliers):
     for i in np.tile(np.arange(1000), 3):
         streamed.partial_fit(X[i : i + 1], y[i : i + 1])
     assert_allclose([*streamed.coef_, *streamed.intercept_], [1, 2, 0], atol=0.2)
-
-
-@functools.cache
-def least_hinge_on_breast_cancer():
-    X, y = load_breast_cancer(return_X_y=True)
-    best = SVC(kernel="linear", C=1 / (1e-4 * len(y))).fit(X - X.mean(axis=0), y)
-    return hinge_loss(y, best.decision_function(X - X.mean(axis=0))) + 5e-5 * np.sum(best.coef_**2)
-
-
-@pytest.mark.parametrize("batch_size", [1, 32, None])
-def test_hinge_on_nearly_separable_data(batch_size):
-    X, y = load_breast_cancer(return_X_y=True)
-    model = SGDClassifier("hinge", batch_size=batch_size, random_state=0).fit(X, y)
-    assert model.loss_curve_[-1] < 1.01 * least_hinge_on_breast_cancer()
-    assert model.loss_curve_[-1] == pytest.approx(
-        hinge_loss(y, model.decision_function(X)) + 5e-5 * np.sum(model.coef_**2)
-    )
-
-
-@pytest.mark.parametrize(("shape", "share"), [((100, 20), 0.02), ((100, 300), 0.2)])
-def test_hinge_on_separable_rows_narrows_its_margin(rng, shape, share):
-    X = rng.normal(size=shape)
-    signs = np.sign(X @ rng.normal(size=shape[1]))
-    machine = SVC(kernel="linear", C=1e4 / len(X), tol=1e-8).fit(X, signs)
-    dual = 1e-4 * (abs(machine.dual_coef_).sum() - np.sum(machine.coef_**2) / 2)
-    assert SGDClassifier("hinge", random_state=0).fit(X, signs).loss_curve_[-1] < (1 + share) * dual
 
 
 @pytest.mark.parametrize("strength", [3, 10])

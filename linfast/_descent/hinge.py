@@ -1,0 +1,103 @@
+"""Automatic descent on a hinge. Its corner is rounded, and less so as the optimum nears.
+
+That is slow where the classes are separable, as they are with more columns than rows. Then the dual takes over.
+"""
+
+import math
+from collections.abc import Iterator
+from itertools import chain, islice
+
+import numpy as np
+
+from linfast._descent.auto import AutoEpochs
+from linfast._descent.hinge_dual import Bracket, ascend, follow_interior
+from linfast._descent.rates import LARGEST_LATE_MATRIX, LARGEST_MATRIX
+from linfast._descent.steps import Stepper
+from linfast._memory import fits_in_memory
+from linfast._objective import Point
+from linfast._rows import ArrayRows, Rows
+from linfast._typing import Array
+
+SEPARATED_SAFETY = 100  # rows beyond the margin lack their stand-in curvature, so the gap is larger than it seems
+NUDGE = 1e-6  # for a derivative
+MOST_ASCENTS = 200  # epochs
+MOST_STIFFNESS = 5  # a row's squared length over the summed penalty; on tall data, ascent slows in proportion
+
+
+class HingeEpochs(AutoEpochs):
+    def __init__(self, stepper: Stepper, rows: Rows, start: Array | None, persists: bool) -> None:
+        super().__init__(stepper, rows, start, persists)
+        self.dual: Iterator[Bracket] | None = None
+        self.may_take_dual = persists and bool(self.true_problem.alpha) and isinstance(rows, ArrayRows)
+        self.is_separated, self.floor = False, 0.0
+        squares = self.plain[0].diagonal() if self.as_matrix else self.plain
+        self.squared_length = float(squares[rows.intercept :].sum())
+        stiffness = self.squared_length / (self.true_problem.alpha * rows.n_rows or math.inf)
+        is_wide = rows.n_rows < rows.width or (rows.width > LARGEST_MATRIX and stiffness < MOST_STIFFNESS)
+        self.suits_ascent = start is None and is_wide and stiffness > 0
+
+    def run(self, most_epochs: int) -> list[tuple[Array, float]]:
+        if self.dual is not None and (bracket := next(self.dual, None)) is None:
+            self.dual = self.gap = None
+        if self.dual is None or bracket is None:
+            return super().run(most_epochs)
+        coef, self.floor = bracket[0], max(self.floor, bracket[1])
+        self._keep(coef, self._true_value(coef))
+        self.walk.coef, self.walk.n_steps = coef, self.walk.n_steps + 1
+        self.stepper.offer(self.rows, self.walk)
+        self.gap, self.doubt = self._proven_gap(), 0.0
+        return [self.kept]
+
+    def is_outdone(self, has_stalled: bool) -> bool:
+        return self.dual is None and (self._is_dual_due() or super().is_outdone(has_stalled))
+
+    def slow_down(self) -> bool:
+        if self._is_dual_due():
+            self.dual, self.may_take_dual = self._dual_steps(), False
+        return self.dual is not None or super().slow_down()
+
+    @property
+    def _affords_interior(self) -> bool:
+        size = min(self.rows.n_rows, self.rows.width) ** 2
+        return size * self.true_problem.n_outputs <= LARGEST_LATE_MATRIX**2 and fits_in_memory(8 * 8 * size)
+
+    def _is_dual_due(self) -> bool:
+        return self.may_take_dual and (self.suits_ascent or (self.is_separated and self._affords_interior))
+
+    def _dual_steps(self) -> Iterator[Bracket]:
+        rows, stepper = self.rows, self.stepper
+        assert isinstance(rows, ArrayRows)
+        ascents = ascend(Stepper(self.true_problem, stepper.mean_weight, stepper.seed), rows, self.squared_length)
+        return chain(
+            islice(ascents, MOST_ASCENTS * self.suits_ascent),
+            follow_interior(self.true_problem, rows, stepper.mean_weight) if self._affords_interior else (),
+        )
+
+    def _proven_gap(self) -> float:
+        return 1 - self.floor / self.kept[1] if self.floor else math.inf
+
+    def _true_value(self, coef: Array) -> float:
+        return self.true_problem.values(self.rows, self.weight, [coef])[0]
+
+    def _settled_value(self, start: Point) -> float:
+        """The true hinge's objective. Narrows the rounding once that costs more than descent still gains."""
+        coef, problem = self.best.coef, self.stepper.problem
+        value = self._true_value(coef)
+        rounding = self._rounding_gap(value) / self.scale
+        remaining = 10 * (start.value - self.best.value) / self.scale if self.gap is None else self.gap
+        self.is_separated = bool(np.vdot(problem.pull(self.rows, coef), coef) > self.best.value)
+        self.gap = None if self.gap is None else min(self.gap + rounding / 2, self._proven_gap())
+        self.doubt = SEPARATED_SAFETY * remaining if self.is_separated and self.as_matrix else 0.0
+        if self.is_separated and self._is_dual_due():
+            self.doubt = math.inf
+        if remaining < rounding / 2 and problem.epsilon > 1e-4:
+            self.stepper.problem = problem._replace(epsilon=problem.epsilon / 2.5)
+            self.best = self.stepper.problem.evaluate(self.rows, self.weight, coef)
+            self._measure()
+        return value
+
+    def _rounding_gap(self, true_value: float) -> float:
+        """The duality gap that the rounding leaves at its own optimum. Separable rows have one at no loss at all."""
+        problem, rounded = self.stepper.problem, self.best.value
+        wider = problem._replace(epsilon=problem.epsilon * (1 + NUDGE)).values(self.rows, self.weight, [self.best.coef])
+        return max((wider[0] - rounded) / NUDGE - (rounded - true_value), rounded - true_value)
