@@ -18,7 +18,7 @@ from linfast._frames.columns import as_frame, read_columns
 from linfast._frames.schema import Schema
 from linfast._kernels import Answer, Link, kernels
 from linfast._margins import margins_by_columns, sparse_margins, stacked
-from linfast._rows import ArrayRows
+from linfast._rows import ArrayRows, Rows
 from linfast._selection import scores
 from linfast._solvers.report import Convergence
 from linfast._sources import as_source
@@ -71,6 +71,11 @@ class LinearModel(BaseEstimator):
     def _is_penalised(self) -> bool:
         return bool(np.any(vars(self).get("alpha", 0)))
 
+    @property
+    def _keeps_every_level(self) -> bool:
+        """Under a penalty or a bound, a reference level would make the fit depend on the levels' names."""
+        return self._is_penalised or bool(vars(self).get("positive"))
+
     def _record(self, n_columns: int, schema: Schema | None, **fitted: Any) -> None:
         """Replace the last fit. Nothing is set before this, so a fit that fails leaves the model as it was."""
         state = {name: value for name, value in vars(self).items() if not name.endswith("_") or "__" in name}
@@ -121,6 +126,13 @@ class LinearModel(BaseEstimator):
     def _stacked_coef(self) -> Array:
         """The intercepts above the slopes, a column for each output."""
         return stacked(self.intercept_, np.atleast_2d(self.coef_))
+
+    def _last_coef(self, rows: Rows, n_outputs: int) -> Array | None:
+        """The stacked coefficients for a warm start, if there is a fit of such rows."""
+        if not (self.__sklearn_is_fitted__() and self._schema == rows.schema):
+            return None
+        coef = self._stacked_coef()[1 - rows.intercept :]
+        return coef if coef.shape == (rows.width, n_outputs) else None
 
     def _prediction_rows(self, X: Any) -> ArrayRows:
         features = self._read_like_fit(X, keeps_integers=True)

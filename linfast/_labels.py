@@ -13,6 +13,8 @@ COUNT_SIZE = 1 << 16  # bincount widens its input, so it gets a piece at a time
 
 def as_labels(y: Any, n_rows: int) -> Array:
     labels = np.asarray(y)
+    if labels is not y and labels.dtype.kind == "U" and (labels == "nan").any():  # NumPy makes text of a NaN among text
+        labels = np.array(y, object)
     check_length(labels, "y", n_rows)
     if labels.dtype.kind == "c":
         raise ValueError("Complex data not supported in y.")

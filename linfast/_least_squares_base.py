@@ -157,7 +157,7 @@ class LeastSquaresRegressor(Inference, MultiOutputMixin, LinearRegressor, LeastS
         if any(part.intercept != self.fit_intercept for part, _ in parts):
             raise ValueError("The rows were fitted with different values of fit_intercept.")
         if schema is not None and (first := parts[0][1]) is not None:
-            schema = first.union(schema).finished(None, self._is_penalised, self.fit_intercept)
+            schema = first.union(schema).finished(None, self._keeps_every_level, self.fit_intercept)
             parts = [
                 (r if s is None or s == schema else r.recoded(s.recoding(schema, r.intercept)), s) for r, s in parts
             ]

@@ -10,10 +10,11 @@ from linfast import _parameters as parameters
 from linfast._base import ProbabilisticClassifier, split_coef, warn_unless_converged
 from linfast._inference import Inference
 from linfast._inference.likelihoods import NOT_THE_FIT, Likelihood, logistic_likelihood
-from linfast._objective import Objective
+from linfast._objective import Objective, loss_for
 from linfast._penalty import Penalty
 from linfast._rows import Rows
 from linfast._solvers.logistic import Fit, Settings, solve_logistic
+from linfast._starts import is_head_start
 from linfast._threads import quiet_blas
 from linfast._training import SAME, Labelled, classification_rows
 from linfast._typing import Array
@@ -114,7 +115,7 @@ class LogisticRegression(Inference, LogisticModel):
     verbose : int
         Print each iteration.
     warm_start : bool
-        Start from the last fit, if it had the same columns and classes.
+        Start from the last fit, if it had the same columns and classes, and fits these rows better than zeros do.
     n_jobs : int or None
         The most threads to use; None is all of them.
     tikhonov : vector, matrix or None
@@ -185,16 +186,11 @@ class LogisticRegression(Inference, LogisticModel):
         return self
 
     def _start(self, data: Labelled) -> Array | None:
-        if not (self.warm_start and self.__sklearn_is_fitted__()):
+        if not (self.warm_start and np.array_equal(vars(self).get("classes_", []), data.classes)):
             return None
-        coef = self._stacked_coef()[1 - data.rows.intercept :]
-        return (
-            coef
-            if len(coef) == data.rows.width
-            and self._schema == data.rows.schema
-            and np.array_equal(self.classes_, data.classes)
-            else None
-        )
+        loss, n_outputs = loss_for(len(data.classes))
+        coef = self._last_coef(data.rows, n_outputs)
+        return coef if coef is not None and is_head_start(data.rows, coef, loss) else None
 
     def _check_inferable(self) -> None:
         if self._is_penalised:

@@ -25,12 +25,17 @@ def balanced(coef: Array) -> Array:
     return coef - coef @ np.full((n_classes, 1), 1 / n_classes) if n_classes > 1 else coef
 
 
+def loss_for(n_classes: int) -> tuple[Loss, int]:
+    """And its number of outputs."""
+    return (Loss.LOGISTIC, 1) if n_classes == 2 else (Loss.SOFTMAX, n_classes)
+
+
 class Objective:
     """Σ s logloss + penalty. Two classes have one column of coefficients; more have one each."""
 
     def __init__(self, rows: Rows, n_classes: int, penalty: Penalty) -> None:
         self.rows, self.n_classes, self.penalty = rows, n_classes, penalty
-        self.loss, self.n_outputs = (Loss.LOGISTIC, 1) if n_classes == 2 else (Loss.SOFTMAX, n_classes)
+        self.loss, self.n_outputs = loss_for(n_classes)
 
     def evaluate(self, coef: Array, curvature: Curvature = Curvature.NO_CURVATURE, single: bool = False) -> Point:
         rows = self.rows

@@ -45,7 +45,7 @@ class PolynomialRegression(Inference, MultiOutputMixin, LinearRegressor):
     Attributes
     ----------
     coef_, intercept_
-        The coefficients of the ordinary monomials.
+        The coefficients of the ordinary monomials. Predictions use the basis, so assigning these changes nothing.
     term_names_ : array of str
         Their names, such as "x0^2 x1".
     powers_ : array of shape (terms, columns)

@@ -56,7 +56,7 @@ class SGDRegressor(LinearRegressor, OnlineDescent):
     average : bool or int
         Return the mean of the iterates, from this step on if it is a number. "auto" averages in any case.
     warm_start : bool
-        Start from the last fit's coefficients.
+        Start from the last fit's coefficients. "auto" does so only if they fit these rows better than none.
     store_path : bool
         Keep the trajectory.
     verbose : int
@@ -144,7 +144,7 @@ class SGDRegressor(LinearRegressor, OnlineDescent):
         return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Make one pass over these rows, from where the last call ended."""
+        """Make one pass over these rows, from where the last call ended, or from coefficients assigned since."""
         target = _only(y)
         if sample_weight is None and type(target) in (int, float) and self._continue_row(X, float(target)):
             return self

@@ -21,6 +21,7 @@ from linfast._kernels import Loss
 from linfast._memory import require_memory
 from linfast._rows import Rows
 from linfast._rows.occupied import OccupiedRows, laid_out
+from linfast._starts import is_head_start
 from linfast._threads import quiet_blas
 from linfast._typing import Array
 from linfast._validation import as_reals
@@ -110,14 +111,11 @@ class DescentModel(LinearModel):
 
     def _start(self, rows: Rows, n_outputs: int, coef_init: Any, intercept_init: Any) -> Array | None:
         """The starting coefficients, for the unshifted columns, if there are any."""
-        start = np.zeros((rows.width + 1 - rows.intercept, n_outputs))
-        is_warm = (
-            self.warm_start
-            and self._schema == rows.schema
-            and self.__sklearn_is_fitted__()
-            and self._stacked_coef().shape == start.shape
-        )
-        start = self._stacked_coef() if is_warm else start
+        start, problem = np.zeros((rows.width + 1 - rows.intercept, n_outputs)), self._problem(n_outputs)
+        last = self._last_coef(rows, n_outputs) if self.warm_start else None
+        is_warm = last is not None and (not self._is_auto or is_head_start(rows, last, problem.loss, problem.epsilon))
+        if is_warm:
+            start[1 - rows.intercept :] = last
         for name, given, place in [("coef_init", coef_init, start[1:].T), ("intercept_init", intercept_init, start[0])]:
             if given is not None:
                 values = as_reals(given, name)

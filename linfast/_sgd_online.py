@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Mapping
 from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -40,8 +41,13 @@ _parameters_of = itemgetter(
 )
 
 
+def _fingerprint_of(attributes: Mapping[str, Any]) -> bytes:
+    return np.asarray(attributes["coef_"]).tobytes() + np.asarray(attributes["intercept_"]).tobytes()
+
+
 class OnlineDescent(DescentModel):
     _routine: Routine
+    _fingerprint: bytes  # of the coefficients that the routine left
 
     @property
     def _relation(self) -> str:
@@ -83,6 +89,7 @@ class OnlineDescent(DescentModel):
         if path is None and rows.schema is None and not isinstance(rows, OccupiedRows):
             shape = (1, rows.width - rows.intercept)
             self._routine = Routine(_parameters_of(vars(self)), shape, problem, self._steps(problem))
+            self._fingerprint = _fingerprint_of(vars(self))
 
     def _continue_row(self, X: Any, target: float) -> bool:
         """`_continue` for one plain row under unchanged parameters. False leaves the call, and any error, to that."""
@@ -94,6 +101,8 @@ class OnlineDescent(DescentModel):
         if X.dtype not in FLOATS or routine.parameters != _parameters_of(attributes):
             return False
         if attributes.get("class_weight") is not None or attributes.get("epsilon", 0.0) != routine.problem.epsilon:
+            return False
+        if _fingerprint_of(attributes) != attributes["_fingerprint"]:
             return False
         problem, steps, intercept = routine.problem, routine.steps, self.fit_intercept
         state, n_steps, n_rows, weight, largest_square, seed, _, _ = self._progress
@@ -119,26 +128,49 @@ class OnlineDescent(DescentModel):
             t_=n_steps + 2.0,
             _progress=Progress(state, n_steps + 1, n_rows, weight, largest_square, seed, None),
         )
+        attributes["_fingerprint"] = _fingerprint_of(attributes)
         return True
 
     def _resumed(self, rows: ArrayRows, n_outputs: int) -> tuple[ArrayRows, Progress]:
         """The rows and where descent stands, on the same columns."""
         last = vars(self).get("_progress")
-        if last is None:
+        if last is None and not self.__sklearn_is_fitted__():
             rows = rows if self.store_path else OccupiedRows.of(rows) or rows
             return rows, self._started(rows, n_outputs, None)
-        width = rows.width if last.columns is None else rows.intercept + len(last.columns)
-        if isinstance(last.state, Stream) != self._is_auto or len(last.state.coef) != width:
-            return rows, self._started(rows, n_outputs, self._stacked_coef()[1 - rows.intercept :])
+        width = rows.width if last is None or last.columns is None else rows.intercept + len(last.columns)
+        if last is None or isinstance(last.state, Stream) != self._is_auto or len(last.state.coef) != width:
+            return rows, self._started(rows, n_outputs, self._present_coef(rows, n_outputs))
+        is_assigned = self._differs_from(last)
         if last.columns is not None:
-            occupied = None if self.store_path else OccupiedRows.of(rows, known=last.columns)
+            occupied = None if self.store_path or is_assigned else OccupiedRows.of(rows, known=last.columns)
             rows, columns = (occupied, occupied.known_at) if occupied else (rows, last.columns)
             if rows.width > width:
                 places = coefficient_places(columns, rows.intercept)
                 last = last._replace(state=last.state.widened(partial(laid_out, places=places, width=rows.width)))
+        if is_assigned:
+            last = last._replace(state=last.state.moved_to(self._present_coef(rows, n_outputs)))
         if self.store_path and last.path is None:
-            last = last._replace(path=Path.starting(self._stacked_coef()[1 - rows.intercept :], last.n_steps))
+            last = last._replace(path=Path.starting(self._present_coef(rows, n_outputs), last.n_steps))
         return rows, last
+
+    def _present_coef(self, rows: ArrayRows, n_outputs: int) -> Array:
+        coef = self._last_coef(rows, n_outputs)
+        if coef is None or not np.isfinite(coef).all():
+            raise ValueError("The coef_ and intercept_ that were assigned must be finite, and have the fitted shapes.")
+        return coef
+
+    def _differs_from(self, last: Progress) -> bool:
+        """Whether coef_ or intercept_ has been changed since, as it is when several models are averaged."""
+        state, slopes, first = last.state, np.atleast_2d(self.coef_), int(self.fit_intercept)
+        own, shift = (state.model, state.shift) if isinstance(state, Stream) else (state.model(), None)
+        if last.columns is not None and slopes.shape[1] == self.n_features_in_:
+            n_used, slopes = np.count_nonzero(slopes != 0), slopes.take(last.columns, axis=1)
+            if n_used != np.count_nonzero(slopes != 0):
+                return True
+        if not np.array_equal(slopes, own[first:].T):
+            return True
+        offsets, sizes = (0, 0) if shift is None else (shift @ own, abs(shift) @ abs(own))
+        return bool(first) and not (abs(own[0] - offsets - self.intercept_) <= 1e-13 * (abs(own[0]) + sizes)).all()
 
     def _started(self, rows: ArrayRows, n_outputs: int, start: Array | None) -> Progress:
         coef = np.zeros((rows.width, n_outputs)) if start is None else start

@@ -117,7 +117,8 @@ def _features(model: Any, batch: Batch, relation: str, is_part: bool) -> tuple[A
     columns, schema = batch.features(known, declared=is_part and not hasattr(model, "merge"))
     if schema is None:
         return columns, None
-    schema = schema.finished(None if known else batch.n_rows, bool(known) or model._is_penalised, model.fit_intercept)
+    keeps_levels = bool(known) or model._keeps_every_level
+    schema = schema.finished(None if known else batch.n_rows, keeps_levels, model.fit_intercept)
     return schema.encode(columns), schema
 
 
@@ -143,7 +144,7 @@ def _surveyed(model: Any, reader: Reader, source: Source, roles: Roles, relation
         raise ValueError("The source has no rows.")
     schema = survey.schema
     if schema is not None and known is None:
-        schema = schema.finished(sum(survey.sizes.values()), model._is_penalised, reader.intercept)
+        schema = schema.finished(sum(survey.sizes.values()), model._keeps_every_level, reader.intercept)
         survey = survey.recoded(schema, reader.intercept)
     if relation != NEW and survey.form[0] != (len(known.numeric) if known else model.n_features_in_):
         raise ValueError(f"X has {survey.form[0]} features, but the model was fitted on {model.n_features_in_}.")

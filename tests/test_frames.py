@@ -222,3 +222,11 @@ def test_plain_numbers_of_mixed_types(rng, convert, n_rows):
 def test_integers_too_long_for_numpy(rng):
     X, y = rng.integers(0, 9, (30, 2)), rng.normal(size=30)
     assert_fit(Ridge().fit(pl.DataFrame(X, ["a", "b"]).cast({"a": pl.Int128}), y), Ridge().fit(X, y))
+
+
+@pytest.mark.parametrize("high", ["a", "z"])
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_a_positive_fit_does_not_depend_on_the_names_of_levels(high, method):
+    frame = pd.DataFrame({"level": [high, "m", "n"] * 10})
+    y = np.tile([5.0, 1, 2], 10)
+    assert_allclose(getattr(LinearRegression(positive=True), method)(frame, y).predict(frame), y)

@@ -9,7 +9,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
-from linfast import LinearRegression, LogisticRegression, Ridge
+from linfast import LinearRegression, LogisticRegression, LogisticRegressionCV, Ridge, RidgeCV
 from tests.helpers import LAYOUTS, assert_fit, labels_for, table
 
 
@@ -170,3 +170,18 @@ def test_refusing_huge_values_leaves_unsorted_indices_alone():
     with pytest.raises(ValueError, match="column 2 of X are too large"):
         Ridge().fit(X, [0.0, 1])
     assert X.indices.tolist() == [2, 0, 0, 1, 0]
+
+
+def test_nan_in_a_list_of_text_is_a_missing_label():
+    with pytest.raises(ValueError, match=r"missing label \(nan\) at row 2"):
+        LogisticRegression().fit(np.eye(3), ["a", "b", np.nan])
+    assert LogisticRegression().fit(np.eye(3), ["a", "b", "nan"]).classes_.tolist() == ["a", "b", "nan"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "model", [RidgeCV(cv=3), RidgeCV(cv=3, scoring="neg_mean_squared_error"), LogisticRegressionCV()]
+)
+def test_a_test_fold_without_weight_is_named(rng, model):
+    with pytest.raises(ValueError, match="Each test fold needs a sample_weight above zero"):
+        model.fit(rng.normal(size=(600, 2)), np.arange(600) % 2, np.arange(600) > 250)

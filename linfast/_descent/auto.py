@@ -56,12 +56,14 @@ class AutoEpochs:
         self.matrix_due = math.inf  # the step at which L-BFGS gives way
         self._survey(affords_matrix(problem, rows))
         rows = self.rows
-        coef = np.zeros((rows.width, problem.n_outputs)) if start is None else rows.shifted(start)
-        if start is None and rows.intercept:
-            coef[0] = first_intercept(problem, self.sample)
+        flat = np.zeros((rows.width, problem.n_outputs))
+        if rows.intercept:
+            flat[0] = first_intercept(problem, self.sample)
+        coef = flat if start is None else rows.shifted(start)
         self.true_problem, stepper.problem = problem, problem.smoothed()
         self.best = stepper.problem.evaluate(rows, self.weight, coef)
-        self.least_value = 1e-12 * self.best.value  # below this the fit is exact, and no share of it matters
+        # Below this the fit is exact, and no share of it matters.
+        self.least_value = 1e-12 * (self.best.value if start is None else problem.values(rows, self.weight, [flat])[0])
         self.walk, self.kept = Walk(coef), (coef, math.inf)
         self.gap: float | None = None
         self.factor, self.level, self.first_coef = 1.0, 1.0, coef.copy()

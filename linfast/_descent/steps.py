@@ -85,6 +85,9 @@ class Walk:
     def model(self) -> Array:
         return self.coef.copy() if self.summed is None else self.summed / self.n_summed
 
+    def moved_to(self, coef: Array) -> "Walk":
+        return Walk(coef, self.n_steps, self.average_from)
+
     def count(self, n_steps: int) -> None:
         self.n_steps += n_steps
         self.n_summed += n_steps * (self.summed is not None)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,6 +35,11 @@ class Stream:
         assert self.curvature is not None
         curvature = np.array([widen(line) for line in self.curvature])
         return Stream(widen(self.shift), widen(self.coef), widen(self.model), curvature)
+
+    def moved_to(self, coef: Array) -> "Stream":
+        """To coefficients for the unshifted columns."""
+        coef[0] += self.shift @ coef
+        return replace(self, coef=coef, model=coef)
 
     def advanced(self, stepper: Stepper, rows: ArrayRows, n_rows_seen: int, n_steps: int) -> tuple["Stream", int]:
         """The stream after these rows, and the new count of steps. This one is left as it is."""

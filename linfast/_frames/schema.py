@@ -122,11 +122,11 @@ class Schema:
         last = self.laid_out[-1][0].n_terms if self.categories else 0
         return last if last > MANY_LEVELS else 0
 
-    def finished(self, n_rows: int | None, is_penalised: bool, intercept: bool) -> "Schema":
-        """Checked against `n_rows`. Without a penalty, each level that the others imply becomes a reference."""
+    def finished(self, n_rows: int | None, keeps_levels: bool, intercept: bool) -> "Schema":
+        """Checked against `n_rows`. Unless it `keeps_levels`, each that the others imply becomes a reference."""
         for category in self.categories if n_rows else ():
             category.check_plausible(n_rows or 0)
-        drops = [int(not is_penalised and (intercept or number > 0)) for number in range(len(self.categories))]
+        drops = [int(not keeps_levels and (intercept or number > 0)) for number in range(len(self.categories))]
         schema = replace(
             self, categories=tuple(replace(c, n_dropped=n) for c, n in zip(self.categories, drops, strict=True))
         )

@@ -41,7 +41,10 @@ def best_of(scores: Array) -> int:
     """The first column with the highest mean over the folds."""
     means = scores.mean(axis=0)
     if np.isnan(means).all():
-        raise ValueError("Every score is NaN. R² needs two rows in each test fold, and ROC AUC both classes.")
+        raise ValueError(
+            "Every score is NaN. Each test fold needs a sample_weight above zero; for R² in two rows, and for ROC AUC "
+            "in both classes."
+        )
     return int(np.nanargmax(means))
 
 

@@ -45,7 +45,7 @@ def regression_scores(scoring: str | None, errors: Array, rows: Rows) -> Array:
         # A constant target scores 1 if it is predicted exactly, else 0.
         unexplained = np.divide(errors, spread.squares, out=np.sign(errors), where=spread.squares > 0)
         return 1 - unexplained.mean(axis=1)
-    means = errors / rows.total_weight()
+    means = errors / (rows.total_weight() or np.nan)
     return -(means if scoring == "neg_mean_squared_error" else np.sqrt(means)).mean(axis=1)
 
 
@@ -70,7 +70,9 @@ def classification_scores(scoring: str | None, rows: Rows, coefs: Array) -> Arra
         return chunk.weights() @ scores
 
     most_rows = max(256, 16 * ROWS_AT_ONCE // stacked.shape[1])
-    return rows.reduce(summed, rows.pass_cycles(stacked.shape[1]), most_rows=most_rows) / rows.total_weight()
+    return rows.reduce(summed, rows.pass_cycles(stacked.shape[1]), most_rows=most_rows) / (
+        rows.total_weight() or np.nan
+    )
 
 
 def _area_under_curve(margins: Array, codes: Array, weights: Array) -> float:
