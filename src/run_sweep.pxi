@@ -3,7 +3,7 @@
 cdef void collect_sums(const ColumnSums* sums, const Rows* rows, const double* scratch, Py_ssize_t first,
                        Py_ssize_t stop) noexcept nogil:
     """Add one thread's sums for columns [first, stop) to the result."""
-    cdef Py_ssize_t j, k, depth = sums.depth, step = table_step(depth), n_lines = rows.n_lines
+    cdef Py_ssize_t j, k, depth = sums.depth, step = sums.step, n_lines = rows.n_lines
     cdef const double* table = scratch + sums.sparse_at - n_lines * step
     for j in range(first, min(stop, n_lines)):
         for k in range(depth):
@@ -147,12 +147,14 @@ def sweep(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, cnp.ndarr
 
     cdef cnp.ndarray values = zeros(1 if loss == SOFTMAX else n_outputs)
     cdef cnp.ndarray gradient = zeros(width, 0 if value_only else depth)
-    job.gradient = plan_sums(rows, gradient, &used)
+    job.gradient = plan_sums(rows, gradient, 1, &used)
     second_order = None
     if curvature == DIAGONAL:
         second_order = zeros(2 * width, job.n_curvatures).reshape(2, width, -1)
-        job.first_moments = plan_sums(rows, second_order[0], &used)
-        job.second_moments = plan_sums(rows, second_order[1], &used)
+        job.first_moments = plan_sums(rows, second_order[0], 2, &used)
+        job.second_moments = plan_sums(rows, second_order[1], 0, &used)
+        job.second_moments.step = job.first_moments.step
+        job.second_moments.sparse_at = job.first_moments.sparse_at + job.first_moments.step // 2
     elif wants_gram:
         job.gram_pitch = max(min(width, rows.n_head + 1), round_up(rows.n_lines, LANES))
         grams = np.empty((job.n_curvatures, width, job.gram_pitch))

@@ -19,10 +19,11 @@ cdef enum Operation:
     GATHER  # lines += X table
     GATHER_SQUARES  # lines += (X * X) table, for a table of depth 1
     SCATTER  # table += X' lines
-    SCATTER_SQUARES  # table += (X * X)' lines
+    SCATTER_SQUARES  # table += (X * X)' lines; for dense rows only
+    SCATTER_MOMENTS  # SCATTER to the first half of each of the table's rows, and SCATTER_SQUARES to the second
 
 cdef struct Table:
-    # A row of `depth` numbers for each sparse column; `step` is 1, or a whole number of vectors.
+    # A row of `depth` numbers for each sparse column; `step` is 1, or a whole number of vectors, or twice that.
     double* values
     Py_ssize_t depth
     Py_ssize_t step
@@ -98,7 +99,7 @@ cdef inline double sparse_dot(const real* values, const index* columns, Py_ssize
     for i in range(0, last, 4):
         if ahead:
             prefetch(values + i + ahead)
-            prefetch(columns + i + ahead)
+            prefetch(columns + i + 2 * ahead)
         sums += dot_four(load_pair(values + i), load_pair(values + i + 2), columns + i, coef)
     sums += dot_four(load_pair(untaken) * load_pair(values + last),
                      load_pair(untaken + 2) * load_pair(values + last + 2), columns + last, coef)
@@ -133,15 +134,15 @@ cdef inline void apply_to_vectors(Operation operation, const real* values, const
         carried[k] = splat(0) if operation == GATHER else load(&lanes[k * LANES])
     for i in range(count):
         value, entries = values[i], table.values + columns[i] * table.step
-        if operation == SCATTER_SQUARES:
-            value *= value
-        elif operation == SCATTER and table.scales:
+        if operation == SCATTER and table.scales:
             value *= table.scales[columns[i]]
         for k in range(n_vectors):
             if operation == GATHER:
                 carried[k] += value * load(entries + k * LANES)
             else:
                 add_to(entries + k * LANES, value * carried[k])
+            if operation == SCATTER_MOMENTS:
+                add_to(entries + table.step // 2 + k * LANES, value * (value * carried[k]))
     if operation == GATHER:
         for k in range(n_vectors):
             store(&lanes[k * LANES], carried[k])
@@ -170,8 +171,9 @@ cdef inline void apply_to_row(Operation operation, const real* values, const ind
         elif operation == SCATTER:
             sparse_add(values, columns, count, cell[0], table.values)
         else:
+            value = cell[0]
             for i in range(count):
-                table.values[columns[i]] += cell[0] * values[i] * values[i]
+                (<vec2*>table.values)[columns[i]] += pair_of(value * values[i], value * values[i] * values[i])
         return
     while table.depth > 0:
         if table.depth <= LANES:
@@ -189,7 +191,7 @@ cdef inline void apply_to_rows(Operation operation, const real* values, const in
                                const Sparse* sparse, Span span, Table table,
                                double* lines, Py_ssize_t pitch) noexcept nogil:
     cdef const index* starts = <const index*>sparse.starts
-    cdef Py_ssize_t i, row, ahead = 0 if span.picks else 256
+    cdef Py_ssize_t i, row, ahead = 0 if span.picks else 512
     for i in range(span.count):
         row = row_at(span, i)
         apply_to_row(operation, values + starts[row], columns + starts[row], starts[row + 1] - starts[row],

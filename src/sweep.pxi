@@ -5,6 +5,7 @@ cdef struct ColumnSums:
     Py_ssize_t depth
     Py_ssize_t dense_at
     Py_ssize_t sparse_at
+    Py_ssize_t step  # between sparse columns
     double* result  # width x depth, for all threads together
 
 cdef struct Sweep:
@@ -40,15 +41,21 @@ cdef struct Sweep:
     Py_ssize_t gram_pitch
 
 
-cdef ColumnSums plan_sums(const Rows* rows, cnp.ndarray result, Py_ssize_t* used) noexcept:
-    cdef Py_ssize_t depth = result.shape[1]
+cdef ColumnSums plan_sums(const Rows* rows, cnp.ndarray result, Py_ssize_t n_tables, Py_ssize_t* used) noexcept:
+    """With room for `n_tables` sparse tables side by side, since a pass over the values can add to them all."""
+    cdef Py_ssize_t depth = result.shape[1], step = n_tables * table_step(depth)
     cdef Py_ssize_t dense_at = reserve(used, depth * round_up(rows.n_lines, LANES))
-    return ColumnSums(depth, dense_at, reserve(used, rows.sparse.n_columns * table_step(depth)),
-                      data_of(result))
+    return ColumnSums(depth, dense_at, reserve(used, rows.sparse.n_columns * step), step, data_of(result))
 
 
-cdef inline void add_sums(const ColumnSums* sums, Operation operation, const Rows* rows, Tile* tile,
-                          Lines columns, double* lines, double* scratch) noexcept nogil:
+cdef inline void add_sparse_sums(const ColumnSums* sums, Operation operation, const Rows* rows, const Tile* tile,
+                                 double* lines, double* scratch) noexcept nogil:
+    apply_sparse(operation, &rows.sparse, tile.span, Table(scratch + sums.sparse_at, sums.depth, sums.step, NULL),
+                 lines, tile.columns.pitch)
+
+
+cdef inline void add_dense_sums(const ColumnSums* sums, Operation operation, const Rows* rows, Tile* tile,
+                                Lines columns, double* lines, double* scratch) noexcept nogil:
     cdef double* out = scratch + sums.dense_at
     cdef vec summed = splat(0)
     cdef Py_ssize_t i
@@ -60,8 +67,6 @@ cdef inline void add_sums(const ColumnSums* sums, Operation operation, const Row
             out[0] += total(summed)
     else:
         cross(lines, sums.depth, columns, tile.length, out, &tile.ahead)
-    apply_sparse(operation, &rows.sparse, tile.span,
-                 Table(scratch + sums.sparse_at, sums.depth, table_step(sums.depth), NULL), lines, columns.pitch)
 
 
 cdef inline double* grams_of(const Sweep* job, Py_ssize_t group) noexcept nogil:
@@ -110,9 +115,10 @@ cdef void add_curvature(const Sweep* job, Tile* tile, Py_ssize_t part, double* s
             add_one_gram(job, tile, curvatures + k * pitch, k - job.first_curvature, part, scratch, slab)
     if job.curvature == DIAGONAL:
         square_columns(tile, scratch + job.copy_at)
-        add_sums(&job.first_moments, SCATTER, rows, tile, tile.columns, curvatures, scratch)
-        add_sums(&job.second_moments, SCATTER_SQUARES, rows, tile,
-                 Lines(scratch + job.copy_at, tile.columns.count, pitch), curvatures, scratch)
+        add_dense_sums(&job.first_moments, SCATTER, rows, tile, tile.columns, curvatures, scratch)
+        add_dense_sums(&job.second_moments, SCATTER_SQUARES, rows, tile,
+                       Lines(scratch + job.copy_at, tile.columns.count, pitch), curvatures, scratch)
+        add_sparse_sums(&job.first_moments, SCATTER_MOMENTS, rows, tile, curvatures, scratch)
 
 
 cdef void sweep_part(const void* task, Py_ssize_t part) noexcept nogil:
@@ -142,7 +148,8 @@ cdef void sweep_part(const void* task, Py_ssize_t part) noexcept nogil:
         for k in range(1, depth // job.n_outputs):
             apply_curvature(job.loss, &tile, job.n_outputs, curvatures, margins + k * job.n_outputs * pitch)
         if part % job.n_bands == 0 and not job.value_only:
-            add_sums(&job.gradient, SCATTER, rows, &tile, tile.columns, margins, scratch)
+            add_dense_sums(&job.gradient, SCATTER, rows, &tile, tile.columns, margins, scratch)
+            add_sparse_sums(&job.gradient, SCATTER, rows, &tile, margins, scratch)
         add_curvature(job, &tile, part, scratch, &slab)
     if slab.n_parts == 1 and slab.n_runs:
         add_own_slab(&slab)
