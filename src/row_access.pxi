@@ -2,7 +2,6 @@
 
 cdef enum:
     ROWS_AHEAD = 16
-    SWAPS_AHEAD = 64
     ROWS_BEHIND_STARTS = 12  # a sparse row is requested once its start has arrived
 
 
@@ -113,30 +112,3 @@ cdef inline void symmetric_times(const double* matrix, Py_ssize_t size, const do
         combine_strip(matrix + done, size, vector, out + done, 2)
     elif n_vectors % 4 == 1:
         combine_strip(matrix + done, size, vector, out + done, 1)
-
-
-cdef inline Py_ssize_t draw_partner(unsigned long long seed, Py_ssize_t i) noexcept nogil:
-    """A place from 0 to i, by number i of the SplitMix64 generator."""
-    cdef unsigned long long mixed = seed + <unsigned long long>i * 0x9E3779B97F4A7C15ULL
-    mixed = (mixed ^ (mixed >> 30)) * 0xBF58476D1CE4E5B9ULL
-    mixed = (mixed ^ (mixed >> 27)) * 0x94D049BB133111EBULL
-    return min(i, <Py_ssize_t>(<int64_t>(mixed >> 11) * 1.1102230246251565e-16 * (i + 1)))
-
-
-def shuffle_rows(Block block, unsigned long long seed):
-    """Permute the block's row numbers in place, by Fisher and Yates."""
-    cdef Py_ssize_t* picks = <Py_ssize_t*>block.rows.picks
-    cdef Py_ssize_t partners[2][SWAPS_AHEAD]
-    cdef Py_ssize_t turn, first, i, j, count = block.rows.count
-    if not picks:
-        raise ValueError("Only a block with its own row numbers can be shuffled.")
-    with nogil:
-        # Partners are drawn a turn early, in a loop that the compiler can vectorise.
-        for turn in range(pieces(count, SWAPS_AHEAD) + 1):
-            for i in range(SWAPS_AHEAD):
-                partners[turn % 2][i] = draw_partner(seed, turn * SWAPS_AHEAD + i)
-            first = (turn - 1) * SWAPS_AHEAD
-            for i in range(min(<Py_ssize_t>SWAPS_AHEAD, count - first) if turn else 0):
-                prefetch(picks + partners[turn % 2][i])
-                j = partners[1 - turn % 2][i]
-                picks[first + i], picks[j] = picks[j], picks[first + i]

@@ -113,7 +113,7 @@ class Walk:
 
 def _shuffleable(rows: ArrayRows) -> ArrayRows:
     """Shuffled rows that are stored by column would each cost a cache miss for every column."""
-    return rows.by_rows().replace(picks=np.arange(rows.n_rows) if rows.picks is None else rows.picks.copy())
+    return rows.by_rows().replace(picks=np.zeros(rows.n_rows, np.intp))
 
 
 class Stepper:
@@ -151,9 +151,8 @@ class Stepper:
         if (block, is_shuffled) != self._source:
             self._source, self._ready = (block, is_shuffled), _shuffleable(block) if is_shuffled else block.as_floats()
         if self.seed is not None and is_shuffled:
-            kernels.shuffle_rows(
-                self._ready.block, (self.seed * 0x2545F4914F6CDD1D + n_steps * 0x5851F42D4C957F2D) % 2**64
-            )
+            seed = (self.seed * 0x2545F4914F6CDD1D + n_steps * 0x5851F42D4C957F2D) % 2**64
+            kernels.shuffle_rows(block.block, self._ready.block, seed, threads_for(3 * block.n_rows, block.n_jobs))
         return self._ready
 
     def _through(self, rows: ArrayRows, walk: Walk, steps: Steps) -> float:
