@@ -175,18 +175,11 @@ cdef struct Coefficients:
 
 cdef object describe_coefficients(const Rows* rows, cnp.ndarray coef, Coefficients* described):
     """Point `described` at a (width, depth) array. The caller keeps the result alive."""
-    cdef Py_ssize_t j, k, depth = coef.shape[1] if coef.ndim == 2 else 1
+    cdef Py_ssize_t depth = coef.shape[1] if coef.ndim == 2 else 1
     coef = readable(coef)
     cdef double* values = doubles(coef, rows.width * depth)
     described.dense = values
-    described.sparse = Table(values + rows.n_lines * depth, depth, table_step(depth), NULL)
-    if rows.sparse.n_columns and described.sparse.step != depth:
-        padded = zeros(rows.sparse.n_columns, described.sparse.step)
-        described.sparse.values = data_of(padded)
-        for j in range(rows.sparse.n_columns):
-            for k in range(depth):
-                described.sparse.values[j * described.sparse.step + k] = values[(rows.n_lines + j) * depth + k]
-        return coef, padded
+    described.sparse = Table(values + rows.n_lines * depth, depth, depth, NULL)
     return coef
 
 

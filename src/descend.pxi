@@ -81,18 +81,15 @@ cdef void take_own_scratch(Descent* job, double* scratch) noexcept nogil:
         job.buffers[i * job.pitch] = job.rows.intercept * job.intercept_entry
 
 
-cdef void transfer(double* array, Py_ssize_t n_dense, double* vectors, Py_ssize_t pitch, Table table,
-                   Py_ssize_t n_sparse, bint back) noexcept nogil:
-    """Copy a (width, outputs) array to the job's vectors and table, or back. One output's table is the array."""
-    cdef Py_ssize_t j, k, depth = table.depth
-    cdef double* own
-    for j in range(n_dense + (n_sparse if depth > 1 else 0)):
-        for k in range(depth):
-            own = vectors + k * pitch + j if j < n_dense else table.values + (j - n_dense) * table.step + k
+cdef void transfer(const Descent* job, double* array, double* vectors, bint back) noexcept nogil:
+    """Copy the dense columns of a (width, outputs) array to the job's vectors, or back."""
+    cdef Py_ssize_t j, k
+    for j in range(job.n_dense if array else 0):
+        for k in range(job.n_outputs):
             if back:
-                array[j * depth + k] = own[0]
+                array[j * job.n_outputs + k] = vectors[k * job.pitch + j]
             else:
-                own[0] = array[j * depth + k]
+                vectors[k * job.pitch + j] = array[j * job.n_outputs + k]
 
 
 def descend(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, Py_ssize_t batch_size, cnp.ndarray coef,
@@ -130,48 +127,43 @@ def descend(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, Py_ssiz
     job.rows_ahead = rows_to_look_ahead(rows)
     job.pitch = round_up(max(1, job.n_dense), LANES)
     batch_size = min(batch_size, max(2, stop - start))
-    cdef Py_ssize_t vectors = depth * job.pitch, step = table_step(depth), n_sparse = job.sparse.n_columns
+    cdef Py_ssize_t vectors = depth * job.pitch, n_sparse = job.sparse.n_columns
     cdef Run run
     run.rate, run.power, run.time, run.team.batch_size, run.team.opened = rate, power, time, batch_size, 0
     run.team.size = 1 if n_sparse else max(1, min(threads, batch_size // job.rows_ahead))
     cdef Py_ssize_t own_size = vectors + (job.pitch + 2 * depth + 1) * STRETCH
-    cdef Py_ssize_t[10] sizes = [vectors, vectors, job.pitch, job.pitch, 2 * vectors, run.team.size * own_size,
+    cdef Py_ssize_t[9] sizes = [vectors, vectors, job.pitch, job.pitch, 2 * vectors, run.team.size * own_size,
                                  run.team.size * pieces(sizeof(Slice), sizeof(double)),
                                  depth * (batch_size + LANES) if n_sparse else 0,
-                                 (1 + job.averaging) * n_sparse * step if depth > 1 else 0,
                                  job.n_matrices * width * job.pitch]
-    cdef Py_ssize_t[10] at
-    for i in range(10):
+    cdef Py_ssize_t[9] at
+    for i in range(9):
         at[i] = reserve(&used, sizes[i])
     cdef Scratch scratch = Scratch(used, 1)
     cdef double* base = scratch.start
     memset(base, 0, used * sizeof(double))
     job.coef, job.summed, job.decay, job.dense_scales = base + at[0], base + at[1], base + at[2], base + at[3]
     job.direction, run.team.slices, job.batch_slopes = base + at[4], <Slice*>(base + at[6]), base + at[7]
-    job.table = job.sparse_summed = Table(given_coef + job.n_dense, depth, step, NULL)
+    job.table = job.sparse_summed = Table(given_coef + job.n_dense * depth, depth, depth, NULL)
     if job.scales:
         job.table.scales = job.sparse_summed.scales = job.scales + job.n_dense
-    if depth > 1:
-        job.table.values, job.sparse_summed.values = base + at[8], base + at[8] + n_sparse * step
-    elif job.averaging:
-        job.sparse_summed.values = given_sum + job.n_dense
+    if job.averaging:
+        job.sparse_summed.values = given_sum + job.n_dense * depth
     for j in range(job.n_dense):
         job.dense_scales[j] = job.scales[j] if job.scales else 1
         job.decay[j] = 0 if given_matrix or j < rows.intercept else alpha * job.dense_scales[j]
     for j in range(job.n_matrices * width):
-        job.matrix = base + at[9]
-        memcpy(base + at[9] + j * job.pitch, given_matrix + j * width, width * sizeof(double))
+        job.matrix = base + at[8]
+        memcpy(base + at[8] + j * job.pitch, given_matrix + j * width, width * sizeof(double))
     for i in range(run.team.size):
         take_own_scratch(&job, base + at[5] + i * own_size)
         run.team.slices[i].job = job
 
-    transfer(given_coef, job.n_dense, job.coef, job.pitch, job.table, n_sparse, False)
-    if job.averaging:
-        transfer(given_sum, job.n_dense, job.summed, job.pitch, job.sparse_summed, n_sparse, False)
+    transfer(&job, given_coef, job.coef, False)
+    transfer(&job, given_sum, job.summed, False)
     run_parts(descend_part, &run, run.team.size)
-    transfer(given_coef, job.n_dense, job.coef, job.pitch, job.table, n_sparse, True)
-    if job.averaging:
-        transfer(given_sum, job.n_dense, job.summed, job.pitch, job.sparse_summed, n_sparse, True)
+    transfer(&job, given_coef, job.coef, True)
+    transfer(&job, given_sum, job.summed, True)
     for i in range(run.team.size):
         job.squared_slopes += run.team.slices[i].job.squared_slopes
     return job.squared_slopes

@@ -12,9 +12,11 @@ cdef extern from * nogil:
     typedef int half_ivec __attribute__((vector_size(VECTOR_BYTES / 2), aligned(4), may_alias));
     typedef unsigned wordvec __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
     typedef double vec2 __attribute__((vector_size(16), aligned(8), may_alias));
+    typedef double quad __attribute__((vector_size(VECTOR_BYTES > 16 ? 32 : 16), aligned(8), may_alias));
     static const unsigned long long lane_numbers[8] = {0, 1, 2, 3, 4, 5, 6, 7};
     #define LANES (VECTOR_BYTES / 8)
     #define splat(x) ((double)(x) - (vec){0})
+    #define QUAD ((int)sizeof(quad) / 8)
     #define pair_of(a, b) ((vec2){a, b})
     #define IS_LITTLE_ENDIAN (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
     #define lane(v, i) ((v)[i])
@@ -52,6 +54,11 @@ cdef extern from * nogil:
     #define x86(name) _mm_##name
     #define plus_pair_products(sums, a, b) ((sums) + (ivec)_mm_madd_epi16((__m128i)(a), (__m128i)(b)))
     #endif
+    #if VECTOR_BYTES > 16
+    #define quad_of(a, b, c, d) ((quad){a, b, c, d})
+    #else
+    #define quad_of(a, b, c, d) ((quad){a, b})
+    #endif
     #if VECTOR_BYTES > 16  // GCC's own conversion takes two halves and joins them
     #define widen(v) ((vec)x86(cvtps_pd)(v))
     #else
@@ -72,13 +79,17 @@ cdef extern from * nogil:
     ctypedef int ivec
     ctypedef unsigned wordvec
     ctypedef double vec2
+    ctypedef double quad  # four lanes, or two where vectors have no more
     const unsigned long long* lane_numbers
     enum:
         LANES
+        QUAD
         IS_LITTLE_ENDIAN
         HAS_SHUFFLE
         ON_X86  # which alone has `plus_pair_products`, `larger` and `smaller`
     vec splat(double x)
+    quad quad_of(double a, double b, double c, double d)
+    double quarter "lane"(quad v, Py_ssize_t i)
     double lane(vec v, Py_ssize_t i)
     unsigned long long bit_lane "lane"(bitvec v, Py_ssize_t i)
     vec2 pair_of(double a, double b)

@@ -43,7 +43,7 @@ cdef struct Sweep:
 
 cdef ColumnSums plan_sums(const Rows* rows, cnp.ndarray result, Py_ssize_t n_tables, Py_ssize_t* used) noexcept:
     """With room for `n_tables` sparse tables side by side, since a pass over the values can add to them all."""
-    cdef Py_ssize_t depth = result.shape[1], step = n_tables * table_step(depth)
+    cdef Py_ssize_t depth = result.shape[1], step = n_tables * depth
     cdef Py_ssize_t dense_at = reserve(used, depth * round_up(rows.n_lines, LANES))
     return ColumnSums(depth, dense_at, reserve(used, rows.sparse.n_columns * step), step, data_of(result))
 
