@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from linfast._kernels import kernels
 from linfast._typing import Array, Matrix
 from linfast._validation import as_reals, refuse_non_finite
 
@@ -45,6 +46,14 @@ class Penalty:
         if self.operator is None:
             return self.diagonal[:, None] * coef
         return self.operator.T @ (self.strength * (self.operator @ coef))
+
+    def add_to(self, gradient: Array, coef: Array) -> float:
+        """Add the gradient at `coef` in place, and return the value."""
+        if self.operator is None:
+            return sum(kernels.add_pull(gradient, self.diagonal, coef).tolist()) / 2
+        pull = self.times(coef)
+        gradient += pull
+        return float(np.vdot(coef, pull)) / 2
 
     def matrix(self) -> Array:
         if self.operator is None:

@@ -19,10 +19,14 @@ cdef inline double* data_of(cnp.ndarray array) noexcept:
     return <double*>cnp.PyArray_DATA(array)
 
 
+cdef cnp.ndarray unwritten(Py_ssize_t rows, Py_ssize_t columns=-1):
+    cdef cnp.npy_intp[2] shape = [rows, columns]
+    return cnp.PyArray_EMPTY(1 if columns < 0 else 2, shape, cnp.NPY_DOUBLE, 0)
+
+
 cdef cnp.ndarray zeros(Py_ssize_t rows, Py_ssize_t columns=-1):
     """Written out, since a fresh page that is read first must be copied, which interrupts every thread."""
-    cdef cnp.npy_intp[2] shape = [rows, columns]
-    cdef cnp.ndarray array = cnp.PyArray_EMPTY(1 if columns < 0 else 2, shape, cnp.NPY_DOUBLE, 0)
+    cdef cnp.ndarray array = unwritten(rows, columns)
     memset(data_of(array), 0, cnp.PyArray_NBYTES(array))
     return array
 
@@ -35,8 +39,7 @@ cdef class Scratch:
 
     def __cinit__(self, Py_ssize_t size, Py_ssize_t shares):
         self.size = round_up(size, MAX_LANES) + MAX_LANES
-        cdef cnp.npy_intp count = self.size * shares + MAX_LANES
-        self.memory = cnp.PyArray_EMPTY(1, &count, cnp.NPY_DOUBLE, 0)
+        self.memory = unwritten(self.size * shares + MAX_LANES)
         self.start = <double*>round_up(<Py_ssize_t>cnp.PyArray_DATA(self.memory), CACHE_LINE)
 
 

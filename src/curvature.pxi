@@ -2,6 +2,7 @@
 
 cpdef enum Curvature:
     NO_CURVATURE
+    MEAN_DIAGONAL  # the next, averaged over the outputs
     DIAGONAL  # for each output, X'c and the diagonal
     GRAM  # for each output, the whole matrix
     CLASS_PAIRS  # softmax: a matrix for each pair of classes, with c = p_k p_l

@@ -133,9 +133,9 @@ def descend(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, Py_ssiz
     run.team.size = 1 if n_sparse else max(1, min(threads, batch_size // job.rows_ahead))
     cdef Py_ssize_t own_size = vectors + (job.pitch + 2 * depth + 1) * STRETCH
     cdef Py_ssize_t[9] sizes = [vectors, vectors, job.pitch, job.pitch, 2 * vectors, run.team.size * own_size,
-                                 run.team.size * pieces(sizeof(Slice), sizeof(double)),
-                                 depth * (batch_size + LANES) if n_sparse else 0,
-                                 job.n_matrices * width * job.pitch]
+                                run.team.size * pieces(sizeof(Slice), sizeof(double)),
+                                depth * (batch_size + LANES) if n_sparse else 0,
+                                job.n_matrices * width * job.pitch]
     cdef Py_ssize_t[9] at
     for i in range(9):
         at[i] = reserve(&used, sizes[i])

@@ -36,7 +36,7 @@ cdef void collect_part(const void* task, Py_ssize_t part) noexcept nogil:
     cdef const double* source
     for group in range(job.n_groups):
         source = job.scratch + group * job.n_bands * job.scratch_size
-        collect_sums(&job.gradient, rows, source, first, stop)
+        collect_sums(&job.gradient, rows, source, first, stop if group else min(stop, rows.n_lines))
         if job.curvature == DIAGONAL:
             collect_sums(&job.first_moments, rows, source, first, stop)
             collect_sums(&job.second_moments, rows, source, first, stop)
@@ -110,6 +110,8 @@ def sweep(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, cnp.ndarr
     cdef Py_ssize_t depth = job.coef.sparse.depth
     if n_outputs < 1 or depth % n_outputs or rows.targets.n_columns not in (0, 1, n_outputs):
         raise ValueError(f"Coefficients and targets do not match {n_outputs} outputs.")
+    job.averages = curvature == MEAN_DIAGONAL
+    curvature = DIAGONAL if job.averages else curvature
     cdef bint wants_gram = curvature == GRAM or curvature == CLASS_PAIRS
     job.n_curvatures = count_curvatures(loss, curvature, n_outputs)
     if curvature == GRAM and 0 <= first_gram < job.n_curvatures:
@@ -146,11 +148,9 @@ def sweep(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, cnp.ndarr
         job.copy_at = reserve(&used, round_up(1 if job.tiling.in_place else rows.n_lines, LANES) * job.tiling.pitch)
 
     cdef cnp.ndarray values = zeros(1 if loss == SOFTMAX else n_outputs)
-    cdef cnp.ndarray gradient = zeros(width, 0 if value_only else depth)
-    job.gradient = plan_sums(rows, gradient, 1, &used)
     second_order = None
     if curvature == DIAGONAL:
-        second_order = zeros(2 * width, job.n_curvatures).reshape(2, width, -1)
+        second_order = zeros(2 * width, 1 if job.averages else job.n_curvatures).reshape(2, width, -1)
         job.first_moments = plan_sums(rows, second_order[0], 2, &used)
         job.second_moments = plan_sums(rows, second_order[1], 0, &used)
         job.second_moments.step = job.first_moments.step
@@ -162,6 +162,9 @@ def sweep(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, cnp.ndarr
         job.grams, job.other_grams = data_of(grams), NULL if shares_slabs else data_of(other_grams)
         second_order = grams[:, :, :min(width, rows.n_head + 1)]
         run_parts(clear_part, &job, collecting_parts(&job))
+    cdef cnp.ndarray gradient = unwritten(width, 0 if value_only else depth)
+    job.gradient = plan_sums(rows, gradient, 1, &used)  # last, since the first part leaves its table unused
+    fill(job.gradient.result, 0, rows.n_lines * job.gradient.depth, 0)
 
     cdef Scratch scratch = Scratch(used, job.n_groups * job.n_bands)
     job.scratch, job.scratch_size = scratch.start, scratch.size
@@ -181,7 +184,7 @@ def sweep(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, cnp.ndarr
     with nogil:
         poison += poison_of(job.gradient.result, width * job.gradient.depth, 1)
         if curvature == DIAGONAL:
-            poison += poison_of(job.second_moments.result, width * job.n_curvatures, 1)
+            poison += poison_of(job.second_moments.result, width * job.second_moments.depth, 1)
         for k in range(job.n_curvatures if wants_gram else 0):
             poison += poison_of(job.grams + k * width * job.gram_pitch, rows.n_head, job.gram_pitch + 1)
     if poison != 0:

@@ -17,6 +17,7 @@ cdef struct Sweep:
     bint value_only
     Py_ssize_t n_outputs  # further columns of coefficients are directions to multiply the Hessian by
     Curvature curvature
+    bint averages  # the outputs' diagonals
     Py_ssize_t first_curvature
     Py_ssize_t n_curvatures
     bint single  # multiply the Gram's dense part in float32
@@ -49,9 +50,9 @@ cdef ColumnSums plan_sums(const Rows* rows, cnp.ndarray result, Py_ssize_t n_tab
 
 
 cdef inline void add_sparse_sums(const ColumnSums* sums, Operation operation, const Rows* rows, const Tile* tile,
-                                 double* lines, double* scratch) noexcept nogil:
-    apply_sparse(operation, &rows.sparse, tile.span, Table(scratch + sums.sparse_at, sums.depth, sums.step, NULL),
-                 lines, tile.columns.pitch)
+                                 double* lines, double* table) noexcept nogil:
+    apply_sparse(operation, &rows.sparse, tile.span, Table(table, sums.depth, sums.step, NULL), lines,
+                 tile.columns.pitch)
 
 
 cdef inline void add_dense_sums(const ColumnSums* sums, Operation operation, const Rows* rows, Tile* tile,
@@ -101,7 +102,7 @@ cdef void add_curvature(const Sweep* job, Tile* tile, Py_ssize_t part, double* s
     cdef const Rows* rows = &job.tiling.rows
     cdef double* curvatures = scratch + job.curvatures_at
     cdef double* row_weights = scratch + job.row_weights_at
-    cdef Py_ssize_t k, other, pitch = job.tiling.pitch
+    cdef Py_ssize_t i, k, other, pitch = job.tiling.pitch
     if job.curvature == CLASS_PAIRS:
         for k in range(job.n_outputs):
             for other in range(k):
@@ -113,12 +114,19 @@ cdef void add_curvature(const Sweep* job, Tile* tile, Py_ssize_t part, double* s
             softmax_row_weights(tile, curvatures, k, k, curvatures + k * pitch)
         if job.curvature == GRAM:
             add_one_gram(job, tile, curvatures + k * pitch, k - job.first_curvature, part, scratch, slab)
+    if job.averages:
+        for k in range(1, job.n_curvatures):
+            for i in range(tile.length):
+                curvatures[i] += curvatures[k * pitch + i]
+        for i in range(tile.length):
+            curvatures[i] /= job.n_curvatures
     if job.curvature == DIAGONAL:
         square_columns(tile, scratch + job.copy_at)
         add_dense_sums(&job.first_moments, SCATTER, rows, tile, tile.columns, curvatures, scratch)
         add_dense_sums(&job.second_moments, SCATTER_SQUARES, rows, tile,
                        Lines(scratch + job.copy_at, tile.columns.count, pitch), curvatures, scratch)
-        add_sparse_sums(&job.first_moments, SCATTER_MOMENTS, rows, tile, curvatures, scratch)
+        add_sparse_sums(&job.first_moments, SCATTER_MOMENTS, rows, tile, curvatures,
+                        scratch + job.first_moments.sparse_at)
 
 
 cdef void sweep_part(const void* task, Py_ssize_t part) noexcept nogil:
@@ -128,8 +136,12 @@ cdef void sweep_part(const void* task, Py_ssize_t part) noexcept nogil:
     cdef double* margins = scratch + job.margins_at
     cdef double* curvatures = scratch + job.curvatures_at
     cdef Py_ssize_t k, pitch = job.tiling.pitch, depth = job.coef.sparse.depth
+    # The first part adds the sparse columns' gradient straight to the result.
+    cdef double* table = (scratch + job.gradient.sparse_at if part
+                          else job.gradient.result + rows.n_lines * job.gradient.depth)
     if not job.resumes:
-        memset(scratch, 0, job.scratch_size * sizeof(double))
+        memset(scratch, 0, job.gradient.sparse_at * sizeof(double))
+        memset(table, 0, rows.sparse.n_columns * job.gradient.depth * sizeof(double))
     cdef Slab slab = job.slab
     if slab.n_parts == 1:
         place_slab(&slab, job.slabs + part * job.slab_size, grams_of(job, part), job.gram_pitch)
@@ -149,7 +161,7 @@ cdef void sweep_part(const void* task, Py_ssize_t part) noexcept nogil:
             apply_curvature(job.loss, &tile, job.n_outputs, curvatures, margins + k * job.n_outputs * pitch)
         if part % job.n_bands == 0 and not job.value_only:
             add_dense_sums(&job.gradient, SCATTER, rows, &tile, tile.columns, margins, scratch)
-            add_sparse_sums(&job.gradient, SCATTER, rows, &tile, margins, scratch)
+            add_sparse_sums(&job.gradient, SCATTER, rows, &tile, margins, table)
         add_curvature(job, &tile, part, scratch, &slab)
     if slab.n_parts == 1 and slab.n_runs:
         add_own_slab(&slab)

@@ -4,7 +4,6 @@ import numpy as np
 
 from linfast._descent.problem import Problem
 from linfast._objective import Point
-from linfast._penalty import Penalty
 from linfast._rows import Rows
 from linfast._solvers.diagonal import DATA_SHARE, Diagonal, weak_penalty_units
 from linfast._solvers.lbfgs import Directions
@@ -16,7 +15,7 @@ class FullSteps:
 
     def __init__(self, problem: Problem, rows: Rows, weight: float, best: Point, start: Array, top: float) -> None:
         """Descent began at `start`, and `top` is the largest curvature under its diagonal."""
-        penalty = Penalty.of(problem.alpha, rows.width, rows.intercept)
+        penalty = problem.penalty(rows)
         moments = problem.curvature(rows, best.coef, False)[:, :, None] / weight
         units = weak_penalty_units(rows, penalty, moments[1])
         if units is not None:  # the epochs so far have left the rows' span, so it is quicker to start again

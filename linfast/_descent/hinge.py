@@ -7,8 +7,6 @@ import math
 from collections.abc import Iterator
 from itertools import chain, islice
 
-import numpy as np
-
 from linfast._descent.auto import AutoEpochs
 from linfast._descent.hinge_dual import Bracket, ascend, follow_interior
 from linfast._descent.rates import LARGEST_LATE_MATRIX, LARGEST_MATRIX
@@ -85,7 +83,7 @@ class HingeEpochs(AutoEpochs):
         value = self._true_value(coef)
         rounding = self._rounding_gap(value) / self.scale
         remaining = 10 * (start.value - self.best.value) / self.scale if self.gap is None else self.gap
-        self.is_separated = bool(np.vdot(problem.pull(self.rows, coef), coef) > self.best.value)
+        self.is_separated = problem.penalty_at(self.rows, coef) > self.best.value / 2
         self.gap = None if self.gap is None else min(self.gap + rounding / 2, self._proven_gap())
         self.doubt = SEPARATED_SAFETY * remaining if self.is_separated and self.as_matrix else 0.0
         if self.is_separated and self._is_dual_due():

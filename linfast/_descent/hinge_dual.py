@@ -11,7 +11,6 @@ import numpy as np
 
 from linfast._descent.problem import Problem
 from linfast._descent.steps import Stepper, Steps, Walk
-from linfast._penalty import Penalty
 from linfast._rows import ArrayRows
 from linfast._solvers.least_squares import solve_least_squares
 from linfast._typing import Array
@@ -26,7 +25,7 @@ FINEST_GAP = 1e-7  # beyond it, the ridge fits' weights span more than their dig
 
 def _floor(problem: Problem, rows: ArrayRows, slopes: Array, coef: Array) -> float:
     """The dual objective. Slopes that do not sum to zero count against it, as if the intercept were a margin off."""
-    value = abs(slopes).sum() / rows.n_rows - np.vdot(problem.pull(rows, coef), coef) / 2
+    value = abs(slopes).sum() / rows.n_rows - problem.penalty_at(rows, coef)
     imbalance = rows.intercept * np.einsum("ij->j", slopes) / rows.n_rows
     return float(value + coef[0] @ imbalance - abs(imbalance).sum())
 
@@ -65,7 +64,7 @@ def _central_path(problem: Problem, rows: ArrayRows, mean_weight: float, output:
     used = used if rows.weights is None else used[rows.weights[used] > 0]
     weighted = rows if len(used) == rows.n_rows else rows.replace(picks=used)
     signs = np.where(rows.targets[used] == (output if problem.n_outputs > 1 else 1), 1.0, -1.0)
-    penalty = Penalty.of(problem.alpha * rows.n_rows, rows.width, rows.intercept)
+    penalty = problem.penalty(rows).scaled(rows.n_rows)
 
     def stored(values: Array) -> Array:
         every = np.zeros(rows.X.shape[0])

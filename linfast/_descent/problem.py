@@ -7,6 +7,7 @@ import numpy as np
 
 from linfast._kernels import Curvature, Loss
 from linfast._objective import Point, balanced
+from linfast._penalty import Penalty
 from linfast._rows import Rows
 from linfast._rows.occupied import OccupiedRows
 from linfast._typing import Array
@@ -27,11 +28,11 @@ class Problem(NamedTuple):
     alpha: float
     batch_size: int | None
 
-    def pull(self, rows: Rows, coef: Array) -> Array:
-        """The penalty's gradient."""
-        pull = self.alpha * coef
-        pull[: rows.intercept] = 0
-        return pull
+    def penalty(self, rows: Rows) -> Penalty:
+        return Penalty.of(self.alpha, rows.width, rows.intercept)
+
+    def penalty_at(self, rows: Rows, coef: Array) -> float:
+        return float(np.vdot(coef[rows.intercept :], coef[rows.intercept :])) * self.alpha / 2
 
     def evaluate(self, rows: Rows, weight: float, coef: Array) -> Point:
         """At `coef`, on rows whose weights add up to `weight`. The value is infinite if the coefficients blew up."""
@@ -39,9 +40,9 @@ class Problem(NamedTuple):
             values, gradient, _ = rows.sweep(coef, self.loss, self.n_outputs, epsilon=self.epsilon)
         except FloatingPointError:
             return Point(coef, np.inf, coef, None)
-        pull = self.pull(rows, coef)
-        value = float(values.sum() / weight + np.vdot(pull, coef) / 2)
-        return Point(coef, value, gradient / weight + pull, None)
+        gradient /= weight
+        value = float(values.sum() / weight) + self.penalty(rows).add_to(gradient, coef)
+        return Point(coef, value, gradient, None)
 
     def models_per_pass(self, rows: Rows) -> int:
         """Rows cost more to read than to multiply, unless the models' table is large beside them."""
@@ -61,19 +62,19 @@ class Problem(NamedTuple):
             losses = rows.sweep(coef, self.loss, coef.shape[1], epsilon=self.epsilon, value_only=True).values
         except FloatingPointError:
             return [np.inf] if len(models) == 1 else [self.values(rows, weight, [model])[0] for model in models]
-        penalties = [np.vdot(model[rows.intercept :], model[rows.intercept :]) * self.alpha / 2 for model in models]
+        penalties = [self.penalty_at(rows, model) for model in models]
         return (losses.reshape(len(models), -1).sum(axis=1) / weight + penalties).tolist()
 
     def curvature(self, rows: Rows, coef: Array, as_matrix: bool) -> Array:
         """The loss's summed Hessian for each output, or else its first row and its diagonal for a typical one."""
         if not as_matrix and (occupied := OccupiedRows.of(rows, most_values_per_column=self.n_outputs)):
             return occupied.widened(self.curvature(occupied, coef[occupied.places], False).T).T
-        kind = Curvature.GRAM if as_matrix else Curvature.DIAGONAL
+        kind = Curvature.GRAM if as_matrix else Curvature.MEAN_DIAGONAL
         is_flat = not coef[1:].any()  # then the gradient serves to notice an underflow
         found = rows.sweep(
             coef, self.loss, self.n_outputs, kind, epsilon=self.epsilon, value_only=not is_flat
         ).curvature
-        return found if as_matrix else found[:, :, 0] if self.n_outputs == 1 else found.mean(axis=2)
+        return found if as_matrix else found[:, :, 0]
 
     def smoothed(self) -> "Problem":
         """With a hinge's corner rounded widely, so that it has a curvature."""

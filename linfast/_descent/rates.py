@@ -82,7 +82,7 @@ class Scaling(NamedTuple):
         Steps on single rows are limited by their noise, so for them a bound on `top` will do.
         """
         diagonal = hessian if hessian.ndim == 1 else hessian.diagonal(0, 1, 2).mean(axis=0)
-        penalty = problem.pull(rows, np.ones(rows.width))
+        penalty = problem.penalty(rows).diagonal
         scales = np.divide(1, diagonal + penalty, out=np.zeros(rows.width), where=diagonal + penalty > UNSEEN)
         mean_curvature = max(diagonal[0], 1e-12) if rows.intercept else STEEPEST.get(problem.loss, 2.0) / 2
         steepness = STEEPEST.get(problem.loss, mean_curvature) / mean_curvature

@@ -132,7 +132,7 @@ class Stepper:
         ):
             self._step_on(rows, walk, steps, gradient)
             return 0.0
-        anchor, squared_slopes = walk.coef.copy(), 0.0
+        anchor, squared_slopes = walk.coef.copy() if rows.n_blocks > 1 else walk.coef, 0.0
         for block in rows.blocks():
             if steps.scales is not None and gradient is not None and rows.n_blocks > 1:
                 # Files may be sorted, even by label. This makes each block pull as all rows do at the epoch's start.

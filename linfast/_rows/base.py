@@ -202,7 +202,7 @@ class Rows(ABC):
         return sums
 
     def _check_underflow(self, sums: Sums, curvature: Curvature, single: bool) -> None:
-        squares = sums.curvature[1].T if curvature == Curvature.DIAGONAL else sums.curvature.diagonal(0, 1, 2)
+        squares = sums.curvature[1].T if curvature <= Curvature.DIAGONAL else sums.curvature.diagonal(0, 1, 2)
         if squares.min() >= LEAST_SQUARES[single]:
             return
         # A column of zeros has no gradient either.

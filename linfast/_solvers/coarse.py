@@ -87,7 +87,7 @@ class CoarseGram(NamedTuple):
             return products.T * (unit * sizes) + penalty_times(directions)
 
         lengths, sizes = np.sqrt(self.squares)[:, None], np.maximum(abs(right).max(axis=0), 1e-300)
-        solution, gradient, goal = np.zeros(right.shape), -right / sizes, None
+        solution, gradient, goal = np.zeros(right.shape), np.divide(right, -sizes, order="C"), None
         steps = islice(conjugate_steps(times, precondition, solution, gradient), limit)
         for count, (_, before, after) in enumerate(steps, 1):  # noqa: B007
             goal = accuracy**2 * before if goal is None else goal

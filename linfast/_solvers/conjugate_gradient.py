@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from linfast._kernels import Curvature, Loss
+from linfast._kernels import Curvature, Loss, kernels
 from linfast._penalty import Penalty
 from linfast._rows import Rows
 from linfast._solvers.diagonal import Diagonal, weak_penalty_units
@@ -19,31 +19,25 @@ UNEVEN = 30  # the largest sum of squares over the usual one, from which scaling
 MOST_PROBES, VANISHED = 60, 1e-6
 
 
-def _dots(a: Array, b: Array) -> Array:
-    return np.einsum("ij,ij->j", a, b)
-
-
 def _ratio(a: Array, b: Array) -> Array:
-    return np.divide(a, b, out=np.zeros_like(a), where=b > 0)
+    return np.divide(a, b, out=np.zeros(a.shape), where=b > 0)
 
 
 def conjugate_steps(
     times: Callable[[Array], Array], precondition: Callable[[Array], Array], coef: Array, gradient: Array
 ) -> Iterator[tuple[Array, Array, Array]]:
     """Move the columns of `coef` and `gradient` in place. Yields each step's length, and g' M g before and after."""
-    direction = precondition(gradient)
-    alignment = _dots(gradient, direction)
+    direction = np.ascontiguousarray(precondition(gradient))
+    alignment, ones = kernels.column_dots(gradient, direction), np.ones(coef.shape[1])
     while True:
         product = times(direction)
-        step = _ratio(alignment, _dots(direction, product))
-        coef -= step * direction
-        product *= step
-        gradient -= product
+        step = _ratio(alignment, kernels.column_dots(direction, product))
+        kernels.blend_columns(coef, ones, direction, -step)
+        kernels.blend_columns(gradient, ones, product, -step)
         preconditioned = precondition(gradient)
-        previous, alignment = alignment, _dots(gradient, preconditioned)
+        previous, alignment = alignment, kernels.column_dots(gradient, preconditioned)
         yield step, previous, alignment
-        direction *= _ratio(alignment, previous)
-        direction += preconditioned
+        kernels.blend_columns(direction, _ratio(alignment, previous), preconditioned, ones)
 
 
 def solve_conjugate_gradient(rows: Rows, penalty: Penalty, tol: float, max_iter: int) -> tuple[Array, Convergence]:
@@ -63,7 +57,7 @@ def solve_conjugate_gradient(rows: Rows, penalty: Penalty, tol: float, max_iter:
     def times(direction: Array) -> Array:
         product = gram_times(rows, direction)
         if penalty.strength:
-            product += penalty.times(direction)
+            penalty.add_to(product, direction)
         return product
 
     steps = conjugate_steps(times, preconditioner.solve, coef, gradient)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from linfast._kernels import kernels
 from linfast._penalty import Penalty
 from linfast._rows import Rows
 from linfast._typing import Array
@@ -48,14 +49,10 @@ class Diagonal:
             self.least_inverse = 1 / least
 
     def solve(self, gradient: Array) -> Array:
-        step = gradient - self.means * gradient[0]
-        step *= self.inverse
-        step[0] -= np.einsum("ij,ij->j", self.means, step)
-        return step
+        return kernels.solve_centred(gradient, self.means, self.inverse)
 
     def most_decrement(self, gradient: Array) -> Array:
         """A bound on g' inv(H) g for each output: the Hessian is at least the penalty."""
         if self.least_inverse is None:
             return np.full(gradient.shape[1], np.inf)
-        centred = gradient - self.means * gradient[0]
-        return np.einsum("ij,ij->j", centred, centred * self.least_inverse)
+        return abs(kernels.column_dots(gradient, kernels.solve_centred(gradient, self.means, self.least_inverse)))

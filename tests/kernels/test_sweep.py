@@ -80,6 +80,18 @@ def test_softmax(problems, rng, n_classes):
         close(sweep(coef, Curvature.GRAM)[2], blocks[np.diag_indices(n_classes)])
         close(sweep(coef, Curvature.GRAM, False, 2)[2][0], blocks[2, 2])
         close(sweep(coef, Curvature.DIAGONAL)[2][1].ravel(), hessian.diagonal())
+        typical = blocks[np.diag_indices(n_classes)].mean(axis=0)
+        close(sweep(coef, Curvature.MEAN_DIAGONAL)[2][:, :, 0], [typical[0], typical.diagonal()])
+
+
+@pytest.mark.parametrize("depth", [*range(1, 27), 47, 49, 73])
+def test_sparse_rows_of_every_length_with_any_number_of_outputs(rng, depth):
+    lengths = np.arange(300) % 14
+    starts = np.r_[0, lengths.cumsum()]
+    X = sp.csr_array((rng.normal(size=starts[-1]), rng.integers(0, 9, starts[-1]) * 999, starts), (300, 7993))
+    y, coef = rng.normal(size=(300, depth)), rng.normal(size=(X.shape[1], depth))
+    found = kernels.sweep(kernels.Block(None, X, False, None, y), 0, 300, 2, coef, Loss.SQUARED, depth)
+    close(found[1], X.T @ (X @ coef - y))
 
 
 def test_picked_rows_and_ranges(problems, rng):
