@@ -18,7 +18,7 @@ from benchmarks.fits import least_squares, logistic, only
 from benchmarks.pipelines import prediction
 from benchmarks.race import Data, Entry, Race
 from benchmarks.selection import curve, logistic_cv, ridge_cv
-from benchmarks.workloads import adult, draw_targets, fashion_mnist, synthetic, telecom_churn
+from benchmarks.workloads import adult, draw_targets, fashion_mnist, imdb, synthetic, telecom_churn
 
 SEED = 70_001
 NEVER_FASTEST = ("sag", "svd")  # in any headline race, and slow to rule out
@@ -63,6 +63,18 @@ def mixed_types(frame: Callable[[dict], Any], n_classes: int = 0) -> Data:
     X, y = dense(200_003, 45, n_classes)
     kinds = [np.array, lambda column: (10 * column).astype(np.int64), lambda column: column > 0]
     return frame({f"x{j}": kinds[j % 3](column) for j, column in enumerate(X.T)}), y
+
+
+def with_timestamp(n_rows: int, n_columns: int) -> Data:
+    X, y = dense(n_rows, n_columns)
+    X[:, 0] = 1.7e9 + 1e7 * X[:, 0]
+    return X, y
+
+
+def reviews(n_rows: int, n_classes: int) -> Data:
+    """Real texts, a few of which repeat, with drawn targets."""
+    X = imdb()[0][:n_rows]
+    return X, draw_targets(X, n_classes, np.random.default_rng(SEED))
 
 
 def counts(n_classes: int) -> Data:
@@ -214,6 +226,12 @@ def races() -> list[Race]:
         prediction(
             "predict, 100,000 x 20,000, CSC", partial(sparse, 100_000, 20_000, 30, 0, "csc"), "Ridge", "predict"
         ),
+        least_squares("ridge, 503 x 5,003, a timestamp", partial(with_timestamp, 503, 5003), 1.0),
+        least_squares("OLS, 2,001 reviews", partial(reviews, 2001, 0)),
+        ridge_cv("RidgeCV, 2,001 reviews, leave-one-out", partial(reviews, 2001, 0), None),
+        ridge_classifier("RidgeClassifier, 9,001 reviews, 4 classes", partial(reviews, 9001, 4)),
+        logistic("softmax, 9,001 reviews, 4 classes", partial(reviews, 9001, 4)),
+        logistic("softmax, 5,003 reviews, 19 classes", partial(reviews, 5003, 19)),
         least_squares("OLS, heavy tails", partial(heavy_tails, 0)),
         least_squares("OLS, one-hot", partial(one_hot, 0)),
         least_squares("ridge, one-hot", partial(one_hot, 0), 1.0),

@@ -5,15 +5,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import svd
 
+from linfast._kernels import Curvature, Loss
 from linfast._memory import require_memory
 from linfast._penalty import Penalty
-from linfast._rows import ArrayRows
-from linfast._solvers.dual import row_products
+from linfast._rows import ArrayRows, Chunk
+from linfast._solvers.dual import column_weights, row_products, transposed
+from linfast._solvers.factor import EPS
 from linfast._solvers.row_space import row_space
 from linfast._threads import blas_for_factorising, interruptibly
 from linfast._typing import Array
 
 MOST_SPREAD = 1e7  # of the eigenvalues, for them to be taken from the products
+VALUES_AT_ONCE = 1 << 21
 
 
 class Wide(NamedTuple):
@@ -26,7 +29,7 @@ class Wide(NamedTuple):
     products: Array  # without the weights
 
     @classmethod
-    def of(cls, rows: ArrayRows, unit: Penalty) -> "Wide":
+    def of(cls, rows: ArrayRows, unit: Penalty, least_alpha: float) -> "Wide":
         require_memory(7 * 8 * rows.n_rows**2, f"Decomposing {rows.n_rows:,} rows")
         roots = np.ones((rows.n_rows, 1)) if rows.weights is None else np.sqrt(rows.weights, dtype=float)[:, None]
         # This reflection turns the intercept's direction into the first axis, which is then left out.
@@ -37,7 +40,7 @@ class Wide(NamedTuple):
             return matrix - mirror * (mirror.T @ matrix)
 
         start = int(rows.intercept)
-        unweighted = row_products(rows, unit, single=False)
+        unweighted = row_products(rows, column_weights(rows, unit), single=False)
         products = unweighted if rows.weights is None else roots * unweighted * roots.T
         pull = products @ mirror
         pull -= mirror * (mirror.T @ pull) / 2
@@ -45,11 +48,14 @@ class Wide(NamedTuple):
         np.subtract(products[start:, start:], inner, out=inner)
         with blas_for_factorising(2 * rows.n_rows, rows.n_jobs):
             values, vectors = interruptibly(np.linalg.eigh, inner)
-            if len(values) and not values[0] * MOST_SPREAD > products.diagonal().max():
+        vectors = reflected(np.pad(vectors, ((start, 0), (0, 0))))
+        if not _resolve(rows, unit, roots, values, vectors, products.diagonal().max(), least_alpha):
+            with blas_for_factorising(2 * rows.n_rows, rows.n_jobs):
                 reduced = reflected(roots * row_space(rows, unit).reduced)[start:]
                 vectors, singular, _ = svd(reduced, lapack_driver="gesvd")  # keeps graded columns' small values
                 values = np.pad(singular**2, (0, len(vectors) - len(singular)))
-        return cls(rows, roots, reflected(np.pad(vectors, ((start, 0), (0, 0)))), values, unweighted)
+            vectors = reflected(np.pad(vectors, ((start, 0), (0, 0))))
+        return cls(rows, roots, vectors, values.clip(0), unweighted)
 
     def as_rows(self) -> ArrayRows:
         """Narrow rows on which ridge makes the same predictions."""
@@ -63,3 +69,39 @@ class Wide(NamedTuple):
         gains = 1 / np.add.outer(self.values, alphas)
         multipliers = np.tensordot(self.vectors, gains[:, :, None] * (self.vectors.T @ targets)[:, None], axes=1)
         return multipliers / (self.roots * (self.vectors**2 @ gains))[:, :, None]
+
+
+def _resolve(
+    rows: ArrayRows, unit: Penalty, roots: Array, values: Array, vectors: Array, top: float, least_alpha: float
+) -> bool:
+    """Measure again on X, in place, the directions that are lost in the rounding of products as large as `top`.
+
+    Repeated rows leave some, and so does a column in far larger units. False if they are lost in X's own rounding too.
+    """
+    count, noise = len(values), 0.0
+    while count and (values[0] + least_alpha) * MOST_SPREAD <= top:
+        n_weak = int(np.count_nonzero(values[:count] * MOST_SPREAD <= top))
+        # A weak direction has a little of each strong one in it, and most of the weakest of those.
+        noise = max(noise, EPS * values[count - 1] / max(values[min(n_weak, count - 1)], top / MOST_SPREAD) * EPS * top)
+        count, weak = n_weak, vectors[:, :n_weak]
+        products = _products_along(transposed(rows, column_weights(rows, unit)), roots * weak)
+        with blas_for_factorising(2 * count, rows.n_jobs):
+            values[:count], rotation = interruptibly(np.linalg.eigh, products)
+            weak[:] = weak @ rotation
+        top = min(values[count - 1], top / MOST_SPREAD)
+        if not noise * MOST_SPREAD < values[0] + least_alpha:
+            return False
+    return True
+
+
+def _products_along(columns: ArrayRows, directions: Array) -> Array:
+    if columns.n_stored:
+        columns = columns.subset(np.flatnonzero(np.diff(columns.sparse.indptr)))
+
+    def products(chunk: Chunk) -> Array:
+        seen = ArrayRows(chunk.predict(directions), None, chunk.weights(), intercept=False, n_jobs=chunk.threads)
+        return seen.sweep(np.zeros((seen.width, 1)), Loss.SQUARED, 1, Curvature.GRAM, value_only=True).curvature[0]
+
+    return columns.reduce(
+        products, columns.pass_cycles(directions.shape[1]), most_rows=max(256, VALUES_AT_ONCE // directions.shape[1])
+    )

@@ -10,6 +10,7 @@ from linfast._frames.table import plain
 from linfast._kernels import Curvature, Loss, kernels
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows
+from linfast._solvers.border import Border
 from linfast._solvers.coarse import CoarseGram, build_cycles, iteration_cycles, mean_squared_cosine
 from linfast._solvers.direct import MILD_INFLATION, MOST_REFINEMENTS, UNREFINED_ERROR
 from linfast._solvers.factor import Factor
@@ -25,7 +26,7 @@ COARSE_BITS, COARSE_ACCURACY, COARSE_ROUNDS = 16, 2e-5, 3
 
 
 class Corrector(NamedTuple):
-    # From the residuals to nearly the change of the multipliers and of the intercept; or to None, to give up.
+    # From the residuals to nearly the change of the multipliers and of the border; or to None, to give up.
     correct: Callable[[Array], tuple[Array, Array] | None]
     inflation: float | None = None  # of an exact factor
 
@@ -35,11 +36,10 @@ def column_weights(rows: ArrayRows, penalty: Penalty) -> Array:
     return 1 / shape if penalty.strength else np.ones_like(shape)
 
 
-def _transposed(rows: ArrayRows, penalty: Penalty) -> ArrayRows:
-    """A row for each shifted column, weighted by one over its factor in the penalty."""
-    weights = column_weights(rows, penalty)
-    transposed = plain(rows.X).T if rows.sparse is None else plain(rows.X).T.tocsr()
-    columns = ArrayRows(transposed, intercept=False, n_jobs=rows.n_jobs)
+def transposed(rows: ArrayRows, weights: Array) -> ArrayRows:
+    """A row for each shifted column, with these `column_weights`."""
+    flipped = plain(rows.X).T if rows.sparse is None else plain(rows.X).T.tocsr()
+    columns = ArrayRows(flipped, None, weights, intercept=False, n_jobs=rows.n_jobs)
     columns.block = kernels.Block(
         columns.dense,
         columns.sparse,
@@ -50,10 +50,10 @@ def _transposed(rows: ArrayRows, penalty: Penalty) -> ArrayRows:
     return columns
 
 
-def row_products(rows: ArrayRows, penalty: Penalty, single: bool) -> Array:
+def row_products(rows: ArrayRows, weights: Array, single: bool) -> Array:
     zeros = np.zeros((rows.n_rows, 1))
     try:
-        return _transposed(rows, penalty).sweep(zeros, Loss.SQUARED, 1, Curvature.GRAM, single).curvature[0]
+        return transposed(rows, weights).sweep(zeros, Loss.SQUARED, 1, Curvature.GRAM, single).curvature[0]
     except ValueError:
         # It names the fault's place in the transposed rows. This pass names it in X.
         rows.without_targets().sweep(np.zeros((rows.width, 1)), Loss.SQUARED, 1, Curvature.DIAGONAL)
@@ -64,41 +64,45 @@ def solve_dual(rows: ArrayRows, penalty: Penalty, products: Array | None = None)
     """None if the rows are too nearly dependent. Any exact `products` that are given are overwritten."""
     refuse_non_finite(rows.targets, "y")
     slack = np.full(rows.n_rows, penalty.strength) / (1 if rows.weights is None else rows.weights)
-    for corrector in _correctors(rows, penalty, slack, products):
-        if corrector is not None and (coef := _refine(rows, penalty, slack, corrector)) is not None:
+    for border, corrector in _correctors(rows, Border.of(rows, column_weights(rows, penalty)), slack, products):
+        if corrector is not None and (coef := _refine(rows, border, slack, corrector)) is not None:
             return coef
         del corrector  # before the next is measured
     return None
 
 
-def _correctors(rows: ArrayRows, penalty: Penalty, slack: Array, products: Array | None) -> Iterator[Corrector | None]:
+def _correctors(
+    rows: ArrayRows, border: Border, slack: Array, products: Array | None
+) -> Iterator[tuple[Border, Corrector | None]]:
     """Cheapest first."""
     # Iterating cannot find the rank, which a fit without a penalty reports.
-    if products is None and penalty.strength and rows.sparse is None:
-        yield _by_iterating(rows, penalty, slack)
-    if rows.n_rows >= max(ROUGH_FROM, ROWS_PER_TARGET * len(rows.target_shift)):
-        yield _by_factorising(rows, penalty, slack, products, single=True)
-    yield _by_factorising(rows, penalty, slack, products, single=False)
+    if products is None and slack.all() and rows.sparse is None:
+        yield border, _by_iterating(rows, border.weights, slack)
+    is_large = rows.n_rows >= max(ROUGH_FROM, ROWS_PER_TARGET * len(rows.target_shift))
+    yield border, _by_factorising(rows, border, slack, products, single=is_large)
+    if wider := border.with_huge_columns(rows):
+        for single in (True, False)[not is_large :]:
+            yield wider, _by_factorising(rows, wider, slack, None, single)
+    if is_large:
+        yield border, _by_factorising(rows, border, slack, products, single=False)
 
 
 def _by_factorising(
-    rows: ArrayRows, penalty: Penalty, slack: Array, products: Array | None, single: bool
+    rows: ArrayRows, border: Border, slack: Array, products: Array | None, single: bool
 ) -> Corrector | None:
-    products = row_products(rows, penalty, single) if products is None else products
+    products = row_products(rows, border.weights, single) if products is None else products
     if rows.intercept:
         # The multipliers sum to zero, so adding a constant changes nothing but the singularity.
         products += (products.trace() + slack.min()) / rows.n_rows**2
     factor = rough_factor(products, slack, rows.n_jobs) if single else _exact_factor(products, slack, rows.n_jobs)
     if factor is None:
         return None
-    to_intercept = factor.solve(np.ones(rows.n_rows))
-
-    def correct(residuals: Array) -> tuple[Array, Array]:
-        change = factor.solve(residuals)
-        intercept = rows.intercept * change.sum(axis=0) / to_intercept.sum()
-        return change - to_intercept[:, None] * intercept, intercept
-
-    return Corrector(correct, None if single else factor.inflation)
+    correct, inflation = border.around(factor.solve)
+    return (
+        Corrector(correct, None if single else max(factor.inflation, inflation))
+        if inflation <= MOST_INFLATION
+        else None
+    )
 
 
 def _exact_factor(products: Array, slack: Array, n_jobs: int | None) -> Factor | None:
@@ -107,9 +111,9 @@ def _exact_factor(products: Array, slack: Array, n_jobs: int | None) -> Factor |
     return factor if factor.inflation <= MOST_INFLATION else None
 
 
-def _by_iterating(rows: ArrayRows, penalty: Penalty, slack: Array) -> Corrector | None:
+def _by_iterating(rows: ArrayRows, weights: Array, slack: Array) -> Corrector | None:
     """If the rows are so nearly orthogonal that this should cost less than their products."""
-    columns, weights = _transposed(rows, penalty), column_weights(rows, penalty)
+    columns = transposed(rows, weights)
     factorising = columns.n_rows * columns.gram_cycles(True) + rows.n_rows**3 / 50
     iteration = len(rows.target_shift) * iteration_cycles(columns, COARSE_BITS)
     affordable = (factorising - build_cycles(columns)) / iteration / COARSE_ROUNDS
@@ -133,7 +137,7 @@ def _by_iterating(rows: ArrayRows, penalty: Penalty, slack: Array) -> Corrector 
     def correct(residuals: Array) -> tuple[Array, Array] | None:
         limit = math.ceil(1.5 * affordable)
         change, rest, count = gram.solve(weights, times_slack, precondition, residuals, COARSE_ACCURACY, limit)
-        return (change, shares @ rest) if count < limit else None
+        return (change, (shares @ rest)[None][: rows.intercept]) if count < limit else None
 
     return Corrector(correct)
 
@@ -143,10 +147,10 @@ def _sizes(columns: Array) -> Array:
     return np.where(largest > 0, largest, 1)
 
 
-def _refine(rows: ArrayRows, penalty: Penalty, slack: Array, corrector: Corrector) -> Array | None:
+def _refine(rows: ArrayRows, border: Border, slack: Array, corrector: Corrector) -> Array | None:
     """Correct the multipliers by the exact residuals until they have all their digits; None if they never do."""
     assert rows.targets is not None
-    targets, weights = rows.targets.reshape(rows.n_rows, -1), column_weights(rows, penalty)
+    targets = rows.targets.reshape(rows.n_rows, -1)
     multipliers, residuals, previous = np.zeros(targets.shape), targets - rows.target_shift, 0.0
     coef = np.zeros((rows.width, targets.shape[1]))
     coef[0] = rows.target_shift
@@ -155,10 +159,10 @@ def _refine(rows: ArrayRows, penalty: Penalty, slack: Array, corrector: Correcto
     for _ in range(MOST_REFINEMENTS):
         if (correction := corrector.correct(residuals / unit)) is None:
             break
-        change, intercept = correction
+        change, bordering = correction
         sizes = _sizes(change)  # the pass squares its targets
-        step = weights[:, None] * (sizes * rows.transposed_times(change / sizes)[rows.intercept :] * unit)
-        coef[0] += unit * intercept
+        step = border.weights[:, None] * (sizes * rows.transposed_times(change / sizes)[rows.intercept :] * unit)
+        coef[border.places] += unit * bordering
         coef[rows.intercept :] += step
         if is_mild and len(rows.target_shift) > max(1, rows.n_rows / ROWS_PER_TARGET):
             return rows.unshifted(coef)  # it has about 12 digits, and another round would cost more than the products

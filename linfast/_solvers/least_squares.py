@@ -24,6 +24,7 @@ COLUMNS_PER_TARGET = 30  # for both, since refining costs more for each target
 NEGLIGIBLE_CYCLES = 5e7  # an exact method this cheap is always taken
 LARGEST_FACTORISATION = 12_000
 LARGEST_COPY = 2e8  # values
+FINEST_TOL = 1e-8  # for iterations that stand in for an exact method
 
 
 class Fit(NamedTuple):
@@ -56,7 +57,8 @@ def solve_least_squares(rows: Rows, penalty: Penalty, solver: str, tol: float, m
     size = rows.n_rows if is_dual else rows.width
     is_too_large = size > LARGEST_FACTORISATION or not fits_in_memory(4 * 8 * size**2)
     if solver == "auto":
-        budget = most_iterations if is_too_large else _iterations_worth(rows, size, penalty)
+        exact = rows.n_rows * rows.gram_cycles(True) * size / rows.width + size**3 / 16 + 10 * size**2
+        budget = most_iterations if is_too_large else _iterations_for(rows, exact, penalty)
     if budget:
         coef, report = solve_conjugate_gradient(rows, penalty, tol, min(budget, most_iterations))
         if report.converged or solver == "cg" or is_too_large:
@@ -81,10 +83,8 @@ def fit_directly(rows: Rows, moments: Moments, penalty: Penalty, metric: Array |
     return Fit(coef, report, factor.rank - rows.intercept, moments, factor)
 
 
-def _iterations_worth(rows: Rows, size: int, penalty: Penalty) -> int:
-    """How many iterations an exact method would cost, or 0 if that is too few to try iterating."""
-    gram = rows.n_rows * rows.gram_cycles(True) * size / rows.width
-    exact = gram + size**3 / 16 + 10 * size**2
+def _iterations_for(rows: Rows, exact: float, penalty: Penalty) -> int:
+    """How many iterations these cycles of an exact method would pay for, or 0 if that is too few to try iterating."""
     # Only an exact method finds the rank and the shortest solution for sure, so an unpenalised fit waits longer.
     if exact <= NEGLIGIBLE_CYCLES * (1 if penalty.strength else 20):
         return 0
@@ -96,13 +96,17 @@ def _iterations_worth(rows: Rows, size: int, penalty: Penalty) -> int:
 def solve_wide(rows: ArrayRows, penalty: Penalty, products: Array | None = None) -> Fit | None:
     """None if the rows are nearly dependent, and too many to copy. `products` are the compacted rows', if known."""
     rows = compacted(rows)
-    coef = solve_dual(rows, penalty, products)
-    solver, rank = "dual", rows.n_rows - rows.intercept
-    if coef is None:
-        if rows.sparse is not None and rows.n_rows * rows.width > LARGEST_COPY:
-            return None
-        solver, (coef, rank) = "qr", solve_in_row_space(rows, penalty)
-    return Fit(coef, Convergence(solver, True, 1, rows.passes, 0.0), rank)
+    if (coef := solve_dual(rows, penalty, products)) is not None:
+        return Fit(coef, Convergence("dual", True, 1, rows.passes, 0.0), rows.n_rows - rows.intercept)
+    if rows.sparse is not None and rows.n_rows * rows.width > LARGEST_COPY:
+        return None
+    # Texts often repeat, and making them dense would take thousands of passes.
+    if rows.sparse is not None and (budget := _iterations_for(rows, 3 * rows.n_rows**2 * rows.width, penalty)):
+        coef, report = solve_conjugate_gradient(rows, penalty, FINEST_TOL, budget)
+        if report.converged:
+            return Fit(coef, report)
+    coef, rank = solve_in_row_space(rows, penalty)
+    return Fit(coef, Convergence("qr", True, 1, rows.passes, 0.0), rank)
 
 
 def compacted(rows: ArrayRows) -> ArrayRows:

@@ -1,0 +1,70 @@
+"""The coefficients that a dual solves for beside its multipliers: the intercept, and those of huge columns.
+
+A column in far larger units than the rest, such as a timestamp, would drown them in the rows' products.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from linfast._frames.table import as_array, plain
+from linfast._kernels import Curvature, Loss
+from linfast._rows import ArrayRows
+from linfast._typing import Array
+
+HUGE = 1e3  # a column's sum of squares over the mean eigenvalue of the smaller ones' products
+MOST_CONDITION = 1e5
+
+
+class Border(NamedTuple):
+    places: Array  # among the coefficients
+    basis: Array  # combinations of them whose margins are orthogonal
+    axes: Array  # those margins
+    penalty: Array  # on the combinations, at an alpha of 1
+    weights: Array  # of X's columns in the rows' products, and zero for these
+
+    @classmethod
+    def of(cls, rows: ArrayRows, weights: Array) -> "Border":
+        """The intercept alone."""
+        count = int(rows.intercept)
+        return cls(
+            np.arange(count), np.ones((count, count)), np.ones((rows.n_rows, count)), np.zeros((count, count)), weights
+        )
+
+    def with_huge_columns(self, rows: ArrayRows) -> "Border | None":
+        """None if there are none, or they are nearly dependent."""
+        unweighted = rows.replace(targets=None, weights=None)
+        sizes = unweighted.sweep(np.zeros((rows.width, 1)), Loss.SQUARED, 1, Curvature.DIAGONAL).curvature[1, :, 0]
+        sizes = self.weights * sizes[rows.intercept :]
+        order = np.argsort(sizes)
+        smaller = np.r_[0, sizes[order[:-1]].cumsum()]
+        is_huge = ((rows.n_rows * sizes[order] > HUGE * smaller) & (smaller > 0))[::-1][: rows.n_rows // 2]
+        if not is_huge.any():
+            return None
+        huge = np.sort(order[-1 - np.flatnonzero(is_huge)[-1] :])
+        columns = as_array(plain(rows.X)[:, huge]) - rows.shift[rows.intercept + huge]
+        means, weights = rows.intercept * columns.mean(axis=0), self.weights.copy()
+        axes, triangle = np.linalg.qr(columns - means)
+        if not np.linalg.cond(triangle / abs(triangle).max(axis=0).clip(1e-300)) < MOST_CONDITION:
+            return None
+        weights[huge], to_slopes = 0, np.linalg.inv(triangle)
+        basis = block_diag(self.basis, to_slopes)
+        basis[: rows.intercept, rows.intercept :] = -means @ to_slopes
+        penalty = block_diag(self.penalty, to_slopes.T / self.weights[huge] @ to_slopes)
+        return Border(np.r_[self.places, rows.intercept + huge], basis, np.c_[self.axes, axes], penalty, weights)
+
+    def around(self, solve: Callable[[Array], Array]) -> tuple[Callable[[Array], tuple[Array, Array]], float]:
+        """From a solver for the multipliers alone, one for them and these coefficients; and its variance inflation."""
+        solved = solve(self.axes) if self.axes.size else self.axes
+        inner = self.axes.T @ solved + self.penalty
+        lengths = np.sqrt(inner.diagonal())[:, None]
+        inverse = np.linalg.inv(inner / lengths / lengths.T + 1e-15 * np.eye(len(inner)))
+
+        def solve_both(residuals: Array) -> tuple[Array, Array]:
+            change = solve(residuals)
+            own = inverse @ (self.axes.T @ change / lengths) / lengths
+            return change - solved @ own, self.basis @ own
+
+        return solve_both, abs(inverse).max(initial=1)
