@@ -47,6 +47,7 @@ class Tier(NamedTuple):
     single: bool = False
     is_exact: bool = False
     is_fused: bool = False  # measured in the same pass as the gradient
+    stale_after: float = 1.05  # the objective has fallen by this factor
 
     def request(self) -> tuple[Curvature, bool]:
         """What to ask of the pass that evaluates the point."""
@@ -59,7 +60,8 @@ def available_tiers(objective: Objective) -> list[Tier]:
     iteration = n_rows * (rows.pass_cycles(n_outputs) + rows.read_cycles()) + 60 * width * n_outputs + ITERATION_CYCLES
     single = rows.n_dense >= SINGLE_FROM
     gram = rows.gram_cycles(single)
-    tiers = [Tier(Curvature.DIAGONAL, n_rows, 1.0, is_fused=True)]
+    # With one output, a diagonal mostly changes by a common factor, which L-BFGS finds by itself.
+    tiers = [Tier(Curvature.DIAGONAL, n_rows, 1.0, is_fused=True, stale_after=2.5 if n_outputs == 1 else 1.05)]
     if rows.n_exclusive:
         head = width - rows.n_exclusive
         cost_of_arrows = n_outputs * (n_rows * gram + width * head * (20 + head / 4)) / iteration

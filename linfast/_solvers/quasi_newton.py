@@ -71,7 +71,7 @@ def _next_tier(
         is_far = progress.decrements[-1] > 0.002 * max(1, 1.2 * tier.cost) ** 4 * value
         return level if tier.is_exact and tier.cost < 2.5 and is_far else None
     left = math.inf if struggled else progress.iterations_left(goal)
-    is_stale = progress.first_value > 1.05 * value
+    is_stale = progress.first_value > tier.stale_after * value
     candidates = [level] if is_stale or tier.is_exact or age >= 50 else []
     if level + 1 < len(tiers) and (level == 0 or not is_stale):
         candidates.insert(0, level + 1)
