@@ -161,15 +161,16 @@ class OnlineDescent(DescentModel):
 
     def _differs_from(self, last: Progress) -> bool:
         """Whether coef_ or intercept_ has been changed since, as it is when several models are averaged."""
-        state, slopes, first = last.state, np.atleast_2d(self.coef_), int(self.fit_intercept)
+        state, slopes, first = last.state, np.atleast_2d(np.asarray(self.coef_, np.float64)), int(self.fit_intercept)
         own, shift = (state.model, state.shift) if isinstance(state, Stream) else (state.model(), None)
         if last.columns is not None and slopes.shape[1] == self.n_features_in_:
-            n_used, slopes = np.count_nonzero(slopes != 0), slopes.take(last.columns, axis=1)
-            if n_used != np.count_nonzero(slopes != 0):
+            whole, slopes = slopes, slopes.take(last.columns, axis=1)
+            if np.count_nonzero(whole.view(np.int64)) > np.count_nonzero(slopes.view(np.int64)):  # faster than floats
                 return True
         if not np.array_equal(slopes, own[first:].T):
             return True
-        offsets, sizes = (0, 0) if shift is None else (shift @ own, abs(shift) @ abs(own))
+        terms = own[:0] if shift is None else shift[shift != 0, None] * own[shift != 0]
+        offsets, sizes = terms.sum(axis=0), abs(terms).sum(axis=0)
         return bool(first) and not (abs(own[0] - offsets - self.intercept_) <= 1e-13 * (abs(own[0]) + sizes)).all()
 
     def _started(self, rows: ArrayRows, n_outputs: int, start: Array | None) -> Progress:
