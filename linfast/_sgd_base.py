@@ -138,10 +138,10 @@ class DescentModel(LinearModel):
         stepper = Stepper(problem, weight / rows.n_rows, seed if self.shuffle else None)
         with quiet_blas(rows.width * n_outputs):
             epochs: AutoEpochs | TextbookEpochs
-            if self._is_auto:
-                epochs = (HingeEpochs if problem.loss == Loss.HINGE else AutoEpochs)(
-                    stepper, rows, start, persists=validation is None
-                )
+            if self._is_auto and problem.loss == Loss.HINGE:
+                epochs = HingeEpochs(stepper, rows, start, validation is None, self.max_iter)
+            elif self._is_auto:
+                epochs = AutoEpochs(stepper, rows, start, persists=validation is None)
             else:
                 walk = self._new_walk(np.zeros((rows.width, n_outputs)) if start is None else start.copy())
                 rows, is_adaptive = rows.with_shift(None), self.learning_rate == "adaptive"

@@ -55,7 +55,18 @@ def test_huge_columns_with_a_rough_factor_and_several_targets(rng):
     assert model.convergence_.solver == "dual"
 
 
-def test_repeated_texts_are_never_made_dense(rng):
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("alpha", [0, 1e-9])
+def test_repeated_rows_beside_huge_columns(rng, form, alpha):
+    X, y, weights = with_timestamps(rng, 14, 40, True), rng.normal(size=14), rng.integers(1, 4, 14)
+    X[9] = X[5] = X[0]
+    model = Ridge(alpha).fit(form(X), y, weights)
+    expected = exact_ridge(X, y, alpha or 1e-30, weights.tolist(), True)
+    assert_allclose([*model.coef_, model.intercept_], expected, rtol=1e-8)
+    assert model.convergence_.solver == "dual"
+
+
+def test_dependent_texts_are_never_made_dense(rng):
     X = sp.random_array((400, 4000), density=0.01, rng=rng, format="csr")
     X, y = sp.vstack([X, X[:20], X[[30]] + X[[31]] - X[[32]]], format="csr"), rng.normal(size=421)
     model, dense = LinearRegression().fit(X, y), X.toarray()
@@ -64,7 +75,7 @@ def test_repeated_texts_are_never_made_dense(rng):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
-@pytest.mark.parametrize(("has_timestamp", "alphas"), [(False, [1e-6, 1.0]), (True, [1e-2, 30.0])])
+@pytest.mark.parametrize(("has_timestamp", "alphas"), [(False, [1e-14, 1.0]), (True, [1e-12, 30.0])])
 def test_leave_one_out_with_repeated_rows(rng, monkeypatch, form, has_timestamp, alphas):
     monkeypatch.delattr(wide, "row_space")
     X, y, weights = rng.integers(-9, 10, (9, 30)).astype(float), rng.normal(size=9), rng.integers(1, 4, 9)
@@ -74,4 +85,4 @@ def test_leave_one_out_with_repeated_rows(rng, monkeypatch, form, has_timestamp,
     for k, alpha in enumerate(alphas):
         for i, others in enumerate(~np.eye(9, dtype=bool)):
             coef = exact_ridge(X[others], y[others], alpha, weights[others].tolist(), True)
-            assert found[i, k] == pytest.approx(weights[i] * (y[i] - np.r_[X[i], 1] @ coef) ** 2, rel=1e-4)
+            assert found[i, k] == pytest.approx(weights[i] * (y[i] - np.r_[X[i], 1] @ coef) ** 2, rel=1e-6)

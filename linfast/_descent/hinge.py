@@ -5,10 +5,10 @@ That is slow where the classes are separable, as they are with more columns than
 
 import math
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 
 from linfast._descent.auto import AutoEpochs
-from linfast._descent.hinge_dual import Bracket, ascend, follow_interior
+from linfast._descent.hinge_dual import ascend, follow_interior
 from linfast._descent.rates import LARGEST_LATE_MATRIX, LARGEST_MATRIX
 from linfast._descent.steps import Stepper
 from linfast._memory import fits_in_memory
@@ -18,29 +18,36 @@ from linfast._typing import Array
 
 SEPARATED_SAFETY = 100  # rows beyond the margin lack their stand-in curvature, so the gap is larger than it seems
 NUDGE = 1e-6  # for a derivative
-MOST_ASCENTS = 200  # epochs
+FEWEST_EPOCHS = 100  # the dual's first steps give poor models, so it needs room to finish
+SLOW_EPOCHS = 40  # about as many as the interior-point method takes steps
+ASCENTS_TO_HALVE = 8  # epochs; if the gap shrinks more slowly, ascent gives way
 MOST_STIFFNESS = 5  # a row's squared length over the summed penalty; on tall data, ascent slows in proportion
 
 
 class HingeEpochs(AutoEpochs):
-    def __init__(self, stepper: Stepper, rows: Rows, start: Array | None, persists: bool) -> None:
+    def __init__(self, stepper: Stepper, rows: Rows, start: Array | None, persists: bool, max_iter: int) -> None:
         super().__init__(stepper, rows, start, persists)
-        self.dual: Iterator[Bracket] | None = None
-        self.may_take_dual = persists and bool(self.true_problem.alpha) and isinstance(rows, ArrayRows)
-        self.is_separated, self.floor = False, 0.0
+        self.dual: Iterator[tuple[Array, float, float]] | None = None
+        self.may_take_dual = (
+            persists and max_iter >= FEWEST_EPOCHS and bool(self.true_problem.alpha) and isinstance(rows, ArrayRows)
+        )
+        self.is_separated, self.floor, self.n_epochs = False, 0.0, 0
         squares = self.plain[0].diagonal() if self.as_matrix else self.plain
         self.squared_length = float(squares[rows.intercept :].sum())
         stiffness = self.squared_length / (self.true_problem.alpha * rows.n_rows or math.inf)
         is_wide = rows.n_rows < rows.width or (rows.width > LARGEST_MATRIX and stiffness < MOST_STIFFNESS)
-        self.suits_ascent = start is None and is_wide and stiffness > 0
+        self.most_ascents = max_iter // 3 if start is None and is_wide and stiffness > 0 else 0
 
     def run(self, most_epochs: int) -> list[tuple[Array, float]]:
-        if self.dual is not None and (bracket := next(self.dual, None)) is None:
-            self.dual = self.gap = None
-        if self.dual is None or bracket is None:
+        self.n_epochs += 1
+        if self.dual is None:
             return super().run(most_epochs)
-        coef, self.floor = bracket[0], max(self.floor, bracket[1])
-        self._keep(coef, self._true_value(coef))
+        if (step := next(self.dual, None)) is None:
+            self.dual = self.gap = None
+            return super().run(most_epochs)
+        coef, value, floor = step
+        self.floor = max(self.floor, floor)
+        self._keep(coef, value)
         self.walk.coef, self.walk.n_steps = coef, self.walk.n_steps + 1
         self.stepper.offer(self.rows, self.walk)
         self.gap, self.doubt = self._proven_gap(), 0.0
@@ -60,16 +67,23 @@ class HingeEpochs(AutoEpochs):
         return size * self.true_problem.n_outputs <= LARGEST_LATE_MATRIX**2 and fits_in_memory(8 * 8 * size)
 
     def _is_dual_due(self) -> bool:
-        return self.may_take_dual and (self.suits_ascent or (self.is_separated and self._affords_interior))
+        is_hard = self.is_separated or self.n_epochs >= SLOW_EPOCHS
+        return self.may_take_dual and (self.most_ascents > 0 or (is_hard and self._affords_interior))
 
-    def _dual_steps(self) -> Iterator[Bracket]:
-        rows, stepper = self.rows, self.stepper
+    def _dual_steps(self) -> Iterator[tuple[Array, float, float]]:
+        """Coefficients, their objective and a floor to it."""
+        rows, stepper, excesses = self.rows, self.stepper, [math.inf] * ASCENTS_TO_HALVE
         assert isinstance(rows, ArrayRows)
         ascents = ascend(Stepper(self.true_problem, stepper.mean_weight, stepper.seed), rows, self.squared_length)
-        return chain(
-            islice(ascents, MOST_ASCENTS * self.suits_ascent),
-            follow_interior(self.true_problem, rows, stepper.mean_weight) if self._affords_interior else (),
-        )
+        for coef, floor in islice(ascents, self.most_ascents):
+            yield coef, (value := self._true_value(coef)), floor
+            excesses.append(min(excesses[-1], value / floor - 1 if floor > 0 else 1e300))
+            if excesses[-1] > excesses[-1 - ASCENTS_TO_HALVE] / 2:
+                break
+        for coef, floor in (
+            follow_interior(self.true_problem, rows, stepper.mean_weight) if self._affords_interior else ()
+        ):
+            yield coef, self._true_value(coef), floor
 
     def _proven_gap(self) -> float:
         return 1 - self.floor / self.kept[1] if self.floor else math.inf

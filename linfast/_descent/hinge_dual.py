@@ -19,7 +19,7 @@ Bracket = tuple[Array, float]  # coefficients, and a floor to the least objectiv
 
 INTERCEPT_SHARE = 0.05  # of a row's squared length; more would slow the other coefficients
 TO_BOUNDARY = 0.98
-MOST_INTERIOR_STEPS = 150
+MOST_INTERIOR_STEPS = 400
 FINEST_GAP = 1e-7  # beyond it, the ridge fits' weights span more than their digits
 
 

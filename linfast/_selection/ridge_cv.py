@@ -108,7 +108,7 @@ class RidgeCV(MultiOutputMixin, LinearRegressor):
         unit = Penalty.of(1.0, rows.width, rows.intercept, self.tikhonov)
         with quiet_blas():
             alphas = self._grid(rows, unit)
-            score, measured = (self._leave_one_out if self.cv is None else self._folds)(rows, unit, alphas.min())
+            score, measured = self._leave_one_out(rows, unit) if self.cv is None else self._folds(rows, unit)
             alphas, cv_scores, *results = search(score, alphas, "alphas", self.alphas is None)
             best = best_of(cv_scores)
             fit = _final_fit(rows, measured, unit.scaled(alphas[best]))
@@ -137,18 +137,18 @@ class RidgeCV(MultiOutputMixin, LinearRegressor):
         low, high = ALPHAS_PER_DECADE * (squares + np.array([-2 - np.log10(max(1, rows.total_weight())), 1]))
         return 10 ** (np.arange(round(low), round(high) + 1) / ALPHAS_PER_DECADE)
 
-    def _leave_one_out(self, rows: Rows, unit: Penalty, least_alpha: float) -> tuple[Scoring, Measured]:
+    def _wide(self, rows: ArrayRows, unit: Penalty) -> Wide:
+        """The default grid may grow down without limit."""
+        return Wide.of(compacted(rows), unit, 0.0 if self.alphas is None else self._grid(rows, unit).min())
+
+    def _leave_one_out(self, rows: Rows, unit: Penalty) -> tuple[Scoring, Measured]:
         n_used = rows.target_spread().n_rows
         if n_used < 2:
             raise ValueError("Leave-one-out needs at least 2 rows of some weight, but there is 1 sample.")
         size = rows.n_rows if _is_wide(rows, unit) else rows.width
         if size > LARGEST_DECOMPOSITION:
             raise ValueError(f"Leave-one-out would decompose a matrix of size {size:,}. Use folds, such as cv=5.")
-        wide = (
-            Wide.of(compacted(rows), unit, least_alpha)
-            if isinstance(rows, ArrayRows) and _is_wide(rows, unit)
-            else None
-        )
+        wide = self._wide(rows, unit) if isinstance(rows, ArrayRows) and _is_wide(rows, unit) else None
         require_memory(6 * 8 * size**2, f"Decomposing {size:,} columns")
         moments = None if wide else Moments.of(rows)
         keeps_rows = self.store_cv_results or not scores.is_fast(self.scoring, 0)
@@ -186,7 +186,7 @@ class RidgeCV(MultiOutputMixin, LinearRegressor):
         found = [score_predictions(self.scoring, p, rows.targets, rows.weights) for p in predictions.swapaxes(0, 1)]
         return np.array([found]), predictions
 
-    def _folds(self, rows: Rows, unit: Penalty, least_alpha: float) -> tuple[Scoring, Measured]:
+    def _folds(self, rows: Rows, unit: Penalty) -> tuple[Scoring, Measured]:
         size = rows.n_rows if _is_wide(rows, unit) else rows.width
         if size > (LARGEST_SPARSE_DECOMPOSITION if rows.n_stored else LARGEST_DECOMPOSITION):
             return self._iterating(cross_validation_folds(rows, self.cv), unit), None
@@ -195,7 +195,7 @@ class RidgeCV(MultiOutputMixin, LinearRegressor):
         if isinstance(rows, ArrayRows) and _is_wide(rows, unit) and scores.is_fast(self.scoring, 0):
             if rows.weights is not None and not rows.weights.all():
                 return self._iterating(cross_validation_folds(rows, self.cv), unit), None
-            wide = Wide.of(compacted(rows), unit, least_alpha)
+            wide = self._wide(rows, unit)
             narrow = wide.as_rows().replace(groups=rows.groups)
             unit = Penalty.of(1.0, narrow.width, narrow.intercept)
         elif _is_wide(rows, unit):

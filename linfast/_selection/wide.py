@@ -9,6 +9,7 @@ from linfast._kernels import Curvature, Loss
 from linfast._memory import require_memory
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows, Chunk
+from linfast._selection.grid import column_scales
 from linfast._solvers.dual import column_weights, row_products, transposed
 from linfast._solvers.factor import EPS
 from linfast._solvers.row_space import row_space
@@ -16,6 +17,7 @@ from linfast._threads import blas_for_factorising, interruptibly
 from linfast._typing import Array
 
 MOST_SPREAD = 1e7  # of the eigenvalues, for them to be taken from the products
+NOISE = (10 * EPS) ** 2
 VALUES_AT_ONCE = 1 << 21
 
 
@@ -79,19 +81,26 @@ def _resolve(
     Repeated rows leave some, and so does a column in far larger units. False if they are lost in X's own rounding too.
     """
     count, noise = len(values), 0.0
-    while count and (values[0] + least_alpha) * MOST_SPREAD <= top:
+    while count and (values[0] + (0 if noise else least_alpha)) * MOST_SPREAD < top:
         n_weak = int(np.count_nonzero(values[:count] * MOST_SPREAD <= top))
         # A weak direction has a little of each strong one in it, and most of the weakest of those.
-        noise = max(noise, EPS * values[count - 1] / max(values[min(n_weak, count - 1)], top / MOST_SPREAD) * EPS * top)
+        least_strong = values[n_weak] if n_weak < count else top
+        noise = max(noise, NOISE * top / least_strong * top)
         count, weak = n_weak, vectors[:, :n_weak]
         products = _products_along(transposed(rows, column_weights(rows, unit)), roots * weak)
         with blas_for_factorising(2 * count, rows.n_jobs):
             values[:count], rotation = interruptibly(np.linalg.eigh, products)
             weak[:] = weak @ rotation
         top = min(values[count - 1], top / MOST_SPREAD)
-        if not noise * MOST_SPREAD < values[0] + least_alpha:
+        if top <= noise:
+            break
+        if top <= noise * MOST_SPREAD:
             return False
-    return True
+    else:
+        return not count or noise * MOST_SPREAD <= max(0, values[0])
+    # The rest are exact dependences, unless the rounding could hide a whole column. Other rows take no part in them.
+    values[:count], weak[np.square(weak).sum(axis=1) < MOST_SPREAD**-2] = 0, 0
+    return noise * MOST_SPREAD < min(10 ** column_scales(rows, unit.shape)[0], values[count:].min(initial=np.inf))
 
 
 def _products_along(columns: ArrayRows, directions: Array) -> Array:

@@ -18,6 +18,17 @@ HUGE = 1e3  # a column's sum of squares over the mean eigenvalue of the smaller 
 MOST_CONDITION = 1e5
 
 
+def huge_columns(rows: ArrayRows, weights: Array) -> Array:
+    """Of X, at most half as many as it has rows."""
+    unweighted = rows.replace(targets=None, weights=None)
+    sizes = unweighted.sweep(np.zeros((rows.width, 1)), Loss.SQUARED, 1, Curvature.DIAGONAL).curvature[1, :, 0]
+    sizes = weights * sizes[rows.intercept :]
+    order = np.argsort(sizes)
+    smaller = np.r_[0, sizes[order[:-1]].cumsum()]
+    places = np.flatnonzero((rows.n_rows * sizes[order] > HUGE * smaller) & (smaller > 0))
+    return np.sort(order[places[places >= len(order) - rows.n_rows // 2].min(initial=len(order)) :])
+
+
 class Border(NamedTuple):
     places: Array  # among the coefficients
     basis: Array  # combinations of them whose margins are orthogonal
@@ -35,15 +46,8 @@ class Border(NamedTuple):
 
     def with_huge_columns(self, rows: ArrayRows) -> "Border | None":
         """None if there are none, or they are nearly dependent."""
-        unweighted = rows.replace(targets=None, weights=None)
-        sizes = unweighted.sweep(np.zeros((rows.width, 1)), Loss.SQUARED, 1, Curvature.DIAGONAL).curvature[1, :, 0]
-        sizes = self.weights * sizes[rows.intercept :]
-        order = np.argsort(sizes)
-        smaller = np.r_[0, sizes[order[:-1]].cumsum()]
-        is_huge = ((rows.n_rows * sizes[order] > HUGE * smaller) & (smaller > 0))[::-1][: rows.n_rows // 2]
-        if not is_huge.any():
+        if not len(huge := huge_columns(rows, self.weights)):
             return None
-        huge = np.sort(order[-1 - np.flatnonzero(is_huge)[-1] :])
         columns = as_array(plain(rows.X)[:, huge]) - rows.shift[rows.intercept + huge]
         means, weights = rows.intercept * columns.mean(axis=0), self.weights.copy()
         axes, triangle = np.linalg.qr(columns - means)

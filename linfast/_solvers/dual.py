@@ -14,7 +14,8 @@ from linfast._solvers.border import Border
 from linfast._solvers.coarse import CoarseGram, build_cycles, iteration_cycles, mean_squared_cosine
 from linfast._solvers.direct import MILD_INFLATION, MOST_REFINEMENTS, UNREFINED_ERROR
 from linfast._solvers.factor import Factor
-from linfast._solvers.rough import rough_factor
+from linfast._solvers.repeats import without_repeats
+from linfast._solvers.rough import MOST_WEAKNESS, rough_factor
 from linfast._solvers.triangles import inverse_root
 from linfast._threads import blas_for_factorising
 from linfast._typing import Array
@@ -80,7 +81,7 @@ def _correctors(
         yield border, _by_iterating(rows, border.weights, slack)
     is_large = rows.n_rows >= max(ROUGH_FROM, ROWS_PER_TARGET * len(rows.target_shift))
     yield border, _by_factorising(rows, border, slack, products, single=is_large)
-    if wider := border.with_huge_columns(rows):
+    if (wider := border.with_huge_columns(rows)) and without_repeats(rows) is None:
         for single in (True, False)[not is_large :]:
             yield wider, _by_factorising(rows, wider, slack, None, single)
     if is_large:
@@ -97,6 +98,8 @@ def _by_factorising(
     factor = rough_factor(products, slack, rows.n_jobs) if single else _exact_factor(products, slack, rows.n_jobs)
     if factor is None:
         return None
+    if len(border.places) > rows.intercept and factor.inflation > MOST_WEAKNESS:
+        return None  # huge columns would magnify the rounding of large multipliers, which refinement cannot see
     correct, inflation = border.around(factor.solve)
     return (
         Corrector(correct, None if single else max(factor.inflation, inflation))

@@ -10,10 +10,12 @@ from linfast._moments import Moments
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows, Rows
 from linfast._rows.occupied import OccupiedRows
+from linfast._solvers.border import huge_columns
 from linfast._solvers.conjugate_gradient import solve_conjugate_gradient
 from linfast._solvers.direct import solve_direct, solve_if_mild
-from linfast._solvers.dual import solve_dual
+from linfast._solvers.dual import column_weights, solve_dual
 from linfast._solvers.factor import Factor
+from linfast._solvers.repeats import without_repeats
 from linfast._solvers.report import Convergence
 from linfast._solvers.row_space import solve_in_row_space
 from linfast._typing import Array
@@ -98,10 +100,13 @@ def solve_wide(rows: ArrayRows, penalty: Penalty, products: Array | None = None)
     rows = compacted(rows)
     if (coef := solve_dual(rows, penalty, products)) is not None:
         return Fit(coef, Convergence("dual", True, 1, rows.passes, 0.0), rows.n_rows - rows.intercept)
+    if (distinct := without_repeats(rows)) is not None:
+        return solve_wide(distinct, penalty)
     if rows.sparse is not None and rows.n_rows * rows.width > LARGEST_COPY:
         return None
-    # Texts often repeat, and making them dense would take thousands of passes.
-    if rows.sparse is not None and (budget := _iterations_for(rows, 3 * rows.n_rows**2 * rows.width, penalty)):
+    # Short texts often depend on one another, and making them dense would take thousands of passes.
+    budget = 0 if rows.sparse is None else _iterations_for(rows, 3 * rows.n_rows**2 * rows.width, penalty)
+    if budget and not len(huge_columns(rows, column_weights(rows, penalty))):
         coef, report = solve_conjugate_gradient(rows, penalty, FINEST_TOL, budget)
         if report.converged:
             return Fit(coef, report)

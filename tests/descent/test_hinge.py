@@ -1,12 +1,14 @@
 """Automatic descent on a hinge, against LIBSVM."""
 
 import functools
+import warnings
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from scipy.optimize import LinearConstraint, minimize
-from sklearn.datasets import load_breast_cancer, load_wine
+from sklearn.datasets import load_breast_cancer, load_digits, load_wine
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import hinge_loss
 from sklearn.svm import SVC
 
@@ -84,6 +86,14 @@ def test_text_takes_few_epochs(rng, alpha, n_classes):
     assert model.n_iter_ < 60
 
 
+@pytest.mark.parametrize("max_iter", [20, 100])
+def test_few_epochs_on_nearly_dependent_rows_still_separate_them(rng, max_iter):
+    X, y = separable(rng, (100, 300))
+    X += 30 * rng.normal(size=(100, 3)) @ rng.normal(size=(3, 300))
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        assert SGDClassifier("hinge", max_iter=max_iter, random_state=0).fit(X, y).score(X, y) == 1
+
+
 def test_classes_that_converge_at_different_steps():
     X, y = load_wine(return_X_y=True)
     columns, metric = np.c_[(X - X.mean(axis=0)) / X.std(axis=0), np.ones(len(y))], np.r_[1 / X.var(axis=0), 0]
@@ -92,6 +102,12 @@ def test_classes_that_converge_at_different_steps():
         margins = LinearConstraint(columns * np.where(y == label, 1, -1)[:, None], lb=1)
         least += minimize(lambda w: metric @ w**2 / 2, 0 * metric, constraints=margins, method="SLSQP", tol=1e-12).fun
     assert SGDClassifier("hinge", random_state=0).fit(X, y).loss_curve_[-1] == pytest.approx(1e-4 * least, rel=2e-3)
+
+
+def test_only_some_classes_are_separable():
+    X, y = load_digits(return_X_y=True)
+    losses = [SGDClassifier("hinge", random_state=seed).fit(X, y).loss_curve_[-1] for seed in range(3)]
+    assert max(losses) < 1.003 * min(losses)
 
 
 def test_large_units_give_the_same_widest_margin(rng):
