@@ -49,7 +49,7 @@ def ascend(stepper: Stepper, rows: ArrayRows, squared_length: float) -> Iterator
 
 
 def follow_interior(problem: Problem, rows: ArrayRows, mean_weight: float) -> Iterator[Bracket]:
-    """Some dozens of steps, whatever the columns' units and correlations. Each is a ridge fit for every output."""
+    """Dozens of steps, or hundreds on many rows, whatever the columns are like. Each is a ridge fit for every output."""
     paths = [_central_path(problem, rows, mean_weight, k) for k in range(problem.n_outputs)]
     latest: dict[int, Bracket] = {}
     for brackets in zip_longest(*paths):
@@ -75,7 +75,7 @@ def _central_path(problem: Problem, rows: ArrayRows, mean_weight: float, output:
     rooms = np.ones((2, len(used))) * (0.5 if rows.weights is None else rows.weights[used] / (2 * mean_weight))
     slacks, coef, length = np.ones_like(rooms), np.zeros((rows.width, 1)), 0.5
     for _ in range(MOST_INTERIOR_STEPS):
-        barrier = max(0.1, (1 - length) ** 2) * np.vdot(rooms, slacks) / rooms.size
+        barrier = max(0.2, 1 - length) * np.vdot(rooms, slacks) / rooms.size
         stiffness = 1 / (slacks / rooms).sum(axis=0)
         aims = 1 + rooms[0] / stiffness + barrier * (1 / rooms[0] - 1 / rooms[1])
         ridge = weighted.replace(targets=stored(signs * aims), weights=stored(stiffness), target_shift=np.zeros(1))
@@ -92,5 +92,5 @@ def _central_path(problem: Problem, rows: ArrayRows, mean_weight: float, output:
         implied = -weighted.transposed_times(stored(slopes)) / penalty.strength
         implied[: rows.intercept] = coef[: rows.intercept]
         yield coef, _floor(problem, rows, slopes[:, None], implied)
-        if np.vdot(rooms, slacks) < FINEST_GAP * rooms[0].sum():
+        if np.vdot(rooms, slacks) < FINEST_GAP * rooms[0].sum() or barrier < 1e-200:  # or the weights would underflow
             return
