@@ -49,7 +49,7 @@ def ascend(stepper: Stepper, rows: ArrayRows, squared_length: float) -> Iterator
 
 
 def follow_interior(problem: Problem, rows: ArrayRows, mean_weight: float) -> Iterator[Bracket]:
-    """Dozens of steps, or hundreds on many rows, whatever the columns are like. Each is a ridge fit for every output."""
+    """Dozens of steps, or hundreds on many rows, whatever the columns. Each is a ridge fit for every output."""
     paths = [_central_path(problem, rows, mean_weight, k) for k in range(problem.n_outputs)]
     latest: dict[int, Bracket] = {}
     for brackets in zip_longest(*paths):
@@ -92,5 +92,5 @@ def _central_path(problem: Problem, rows: ArrayRows, mean_weight: float, output:
         implied = -weighted.transposed_times(stored(slopes)) / penalty.strength
         implied[: rows.intercept] = coef[: rows.intercept]
         yield coef, _floor(problem, rows, slopes[:, None], implied)
-        if np.vdot(rooms, slacks) < FINEST_GAP * rooms[0].sum() or barrier < 1e-200:  # or the weights would underflow
+        if np.vdot(rooms, slacks) < FINEST_GAP * rooms[0].sum() or barrier < 1e-100:  # the weights must not underflow
             return
