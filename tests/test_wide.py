@@ -45,6 +45,15 @@ def test_huge_columns_stay_in_the_dual(rng, form, alpha, intercept, are_alike):
     assert model.convergence_.solver == "dual"
 
 
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("alpha", [0, 1.0])
+def test_equal_huge_columns_share_their_slope(rng, form, alpha):
+    X, y = with_timestamps(rng, 14, 40), rng.normal(size=14)
+    X[:, 20] = X[:, 3]
+    model = Ridge(alpha).fit(form(X), y)
+    assert_allclose([*model.coef_, model.intercept_], exact_ridge(X, y, alpha, [1] * 14, True), rtol=1e-8)
+
+
 def test_huge_columns_with_a_rough_factor_and_several_targets(rng):
     X, y = with_timestamps(rng, 220, 600), rng.normal(size=(220, 2))
     scales = np.where(X.std(axis=0) > 100, X.std(axis=0), 1)

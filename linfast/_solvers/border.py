@@ -49,13 +49,17 @@ class Border(NamedTuple):
         if not len(huge := huge_columns(rows, self.weights)):
             return None
         columns = as_array(plain(rows.X)[:, huge]) - rows.shift[rows.intercept + huge]
+        # Equal columns act as one, and share its slope by their weights.
+        columns, copy_of = np.unique(columns, axis=1, return_inverse=True)
+        shares = np.eye(columns.shape[1])[copy_of.ravel()] * self.weights[huge, None]
+        shares /= shares.sum(axis=0)
         means, weights = rows.intercept * columns.mean(axis=0), self.weights.copy()
         axes, triangle = np.linalg.qr(columns - means)
         if not np.linalg.cond(triangle / abs(triangle).max(axis=0).clip(1e-300)) < MOST_CONDITION:
             return None
-        weights[huge], to_slopes = 0, np.linalg.inv(triangle)
+        weights[huge], to_slopes = 0, shares @ np.linalg.inv(triangle)
         basis = block_diag(self.basis, to_slopes)
-        basis[: rows.intercept, rows.intercept :] = -means @ to_slopes
+        basis[: rows.intercept, rows.intercept :] = -means[copy_of.ravel()] @ to_slopes
         penalty = block_diag(self.penalty, to_slopes.T / self.weights[huge] @ to_slopes)
         return Border(np.r_[self.places, rows.intercept + huge], basis, np.c_[self.axes, axes], penalty, weights)
 
