@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from linfast._kernels import Link, Loss
+from linfast._kernels import Link
 from linfast._rows import ArrayRows
 from linfast._rows.occupied import OccupiedRows
 from linfast._typing import Array, Matrix
@@ -36,9 +36,8 @@ def margins_by_columns(X: Matrix, slopes: Array, intercept: Any, link: Link, n_j
     if X.shape[1] != slopes.shape[1] or n_outputs > MOST_OUTPUTS_BY_COLUMNS:
         return None
     try:
-        # At coefficients of zero, the squared loss's gradient is the transpose times minus the targets.
-        columns = ArrayRows(as_features(X.T), np.negative(slopes.T, dtype=np.float64), intercept=False, n_jobs=n_jobs)
-        products = columns.sweep(np.zeros((X.shape[0], n_outputs)), Loss.SQUARED, n_outputs).gradient
+        columns = ArrayRows(as_features(X.T), intercept=False, n_jobs=n_jobs)
+        products = columns.transposed_times(np.asarray(slopes.T, np.float64))
         rows = ArrayRows(products, intercept=True, centre=False, n_jobs=n_jobs)
         return rows.predict(stacked(intercept, np.eye(n_outputs)), link)
     except ValueError:

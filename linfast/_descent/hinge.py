@@ -74,7 +74,7 @@ class HingeEpochs(AutoEpochs):
         """Coefficients, their objective and a floor to it."""
         rows, stepper, excesses = self.rows, self.stepper, [math.inf] * ASCENTS_TO_HALVE
         assert isinstance(rows, ArrayRows)
-        ascents = ascend(Stepper(self.true_problem, stepper.mean_weight, stepper.seed), rows, self.squared_length)
+        ascents = ascend(self.true_problem, rows, stepper.mean_weight, stepper.seed, self.squared_length)
         for coef, floor in islice(ascents, self.most_ascents):
             yield coef, (value := self._true_value(coef)), floor
             excesses.append(min(excesses[-1], value / floor - 1 if floor > 0 else 1e300))

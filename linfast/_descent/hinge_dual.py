@@ -30,13 +30,15 @@ def _floor(problem: Problem, rows: ArrayRows, slopes: Array, coef: Array) -> flo
     return float(value + coef[0] @ imbalance - abs(imbalance).sum())
 
 
-def ascend(stepper: Stepper, rows: ArrayRows, squared_length: float) -> Iterator[Bracket]:
+def ascend(
+    problem: Problem, rows: ArrayRows, mean_weight: float, seed: int | None, squared_length: float
+) -> Iterator[Bracket]:
     """Epochs that give each row in turn its best slope. They are fast where the rows are far from dependent.
 
     The intercept is drawn towards its value of the epoch before, which in the end is no penalty at all.
     """
-    problem, entry = stepper.problem, (INTERCEPT_SHARE * squared_length) ** 0.5
-    stepper = Stepper(problem._replace(alpha=0.0, batch_size=1), stepper.mean_weight, stepper.seed)
+    entry = (INTERCEPT_SHARE * squared_length) ** 0.5
+    stepper = Stepper(problem._replace(alpha=0.0, batch_size=1), mean_weight, seed)
     walk, slopes = Walk(np.zeros((rows.width, problem.n_outputs))), np.zeros((rows.X.shape[0], problem.n_outputs))
     steps = Steps(1 / (problem.alpha * rows.n_rows), dual=(slopes, entry))
     while True:

@@ -241,9 +241,9 @@ class ArrayRows(Rows):
         return out
 
     def transposed_times(self, values: Array) -> Array:
-        """X' values: at coefficients of zero, that is minus the gradient of the squared loss with them for targets."""
+        """X' values: at coefficients of zero, that is the squared loss's gradient with minus them for targets."""
         zeros = np.zeros((self.width, values.size // len(values)))
-        return -self.replace(targets=values, weights=None).sweep(zeros, Loss.SQUARED, zeros.shape[1]).gradient
+        return self.replace(targets=-values, weights=None).sweep(zeros, Loss.SQUARED, zeros.shape[1]).gradient
 
     def squared_margins(self, coef: Array) -> Array:
         """Each row's sum of squares over the columns of X @ coef."""

@@ -53,9 +53,7 @@ def solve_nonnegative_iteratively(rows: Rows, penalty: Penalty, tol: float, max_
     def objective(scaled: Array) -> tuple[float, Array]:
         coef = coefficients(scaled)
         values, gradient, _ = rows.sweep(coef, Loss.SQUARED, coef.shape[1])
-        pull = penalty.times(coef)
-        gradient += pull
-        value = values.sum() + np.vdot(coef, pull) / 2
+        value = values.sum() + penalty.add_to(gradient, coef)
         return value / size**2, (units * (gradient - means * gradient[0])).ravel() / size**2
 
     lower = np.zeros_like(origin)
