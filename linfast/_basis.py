@@ -66,7 +66,7 @@ def _coarse(values: Array, units: Array) -> Array:
     return np.round(16 * values / units) * units / 16
 
 
-def _power_of_two(values: Array) -> Array:
+def power_of_two(values: Array) -> Array:
     return np.ldexp(1.0, np.frexp(values)[1])
 
 
@@ -87,7 +87,7 @@ class Basis(NamedTuple):
         origin = x[:, :1] * centred
         deviations = x - origin
         mean = deviations.mean(axis=1, keepdims=True) * centred
-        unit = _power_of_two(abs(deviations - mean).max(axis=1, keepdims=True))
+        unit = power_of_two(abs(deviations - mean).max(axis=1, keepdims=True))
         scaled, previous, current = deviations / unit, np.zeros_like(x), np.ones_like(x)
         for k in range(1, recurrence.shape[1]):
             a = b = np.zeros_like(unit)
@@ -97,7 +97,7 @@ class Basis(NamedTuple):
                 b = _coarse(unit * _projection(pulled, previous), unit / 16)
             following = (x - a) * current - b * previous
             size = abs(following).max(axis=1, keepdims=True)
-            c = 1 / np.where(size > 0, _power_of_two(size), unit)
+            c = 1 / np.where(size > 0, power_of_two(size), unit)
             recurrence[:, k] = np.concatenate([a, b, c], axis=1)
             previous, current = current, following * c
         return cls(recurrence, degree, interaction_only)

@@ -9,17 +9,19 @@ from linfast import _parameters as parameters
 from linfast._base import LinearRegressor, split_coef
 from linfast._basis import Basis, count_terms
 from linfast._inference import Inference
+from linfast._kernels import Loss
 from linfast._memory import require_memory
 from linfast._moments import Moments
 from linfast._penalty import Penalty
 from linfast._rows import Rows
-from linfast._solvers.least_squares import fit_directly, prefers_single
+from linfast._solvers.factor import is_ill_conditioned
+from linfast._solvers.least_squares import Fit, fit_directly, prefers_single
+from linfast._steady_basis import SAMPLE, steadied
 from linfast._threads import quiet_blas
 from linfast._training import regression_rows
 from linfast._typing import Array, Matrix
 
 LARGEST_DEGREE = 100
-BASIS_SAMPLE = 1000  # rows
 
 
 class PolynomialRegression(Inference, MultiOutputMixin, LinearRegressor):
@@ -88,14 +90,14 @@ class PolynomialRegression(Inference, MultiOutputMixin, LinearRegressor):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to one target or several. A weight of 2 is the same as the row twice."""
         self._check_parameters()
-        stored = regression_rows(self, X, y, sample_weight)
-        basis = self._basis_for(stored)
-        rows = stored.expanded(basis)
-        start, conversion = 1 - rows.intercept, _finite_conversion(basis)
-        with quiet_blas(rows.width):
-            moments = Moments.of(rows, prefers_single(rows))
-            unit, metric = self._unit_penalty(conversion)
-            fit = fit_directly(rows, moments, unit.scaled(self.alpha), metric)
+        rows = regression_rows(self, X, y, sample_weight)
+        basis, start = self._basis_for(rows), 1 - rows.intercept
+        with quiet_blas(len(basis.layout.terms) + basis.n_levels):
+            fit, conversion = self._fit_in(basis, rows)
+            if is_ill_conditioned(fit.factor) and (steadier := steadied(basis, rows)) is not basis:
+                basis, (fit, conversion) = steadier, self._fit_in(steadier, rows)
+            if self.alpha and is_ill_conditioned(fit.factor):
+                _refuse_if_lost(rows.expanded(basis), fit, basis.degree)
             coef, intercept = split_coef(conversion[start:, start:] @ fit.coef, rows.intercept)
         self._record(
             len(basis.recurrence),
@@ -109,6 +111,12 @@ class PolynomialRegression(Inference, MultiOutputMixin, LinearRegressor):
         )
         return self
 
+    def _fit_in(self, basis: Basis, stored: Rows) -> tuple[Fit, Matrix]:
+        """And the basis's conversion to monomials."""
+        rows, conversion = stored.expanded(basis), _finite_conversion(basis)
+        unit, metric = self._unit_penalty(conversion)
+        return fit_directly(rows, Moments.of(rows, prefers_single(rows)), unit.scaled(self.alpha), metric), conversion
+
     def _basis_for(self, rows: Rows) -> Basis:
         n_variables = len(rows.schema.numeric) if rows.schema else rows.width - rows.intercept
         n_levels, degree = rows.width - rows.intercept - n_variables, int(self.degree)
@@ -119,7 +127,7 @@ class PolynomialRegression(Inference, MultiOutputMixin, LinearRegressor):
         n_terms = count_terms(n_variables, degree, self.interaction_only)
         job = f"Degree {degree} in {n_variables:,} columns has {n_terms:,} terms. Fitting them"
         require_memory(6 * 8 * min(n_terms + n_levels, 10**100) ** 2, job)
-        basis = Basis.fitted_to(rows.typical_values(BASIS_SAMPLE), degree, bool(self.interaction_only), rows.intercept)
+        basis = Basis.fitted_to(rows.typical_values(SAMPLE), degree, bool(self.interaction_only), rows.intercept)
         return basis._replace(n_levels=n_levels)
 
     def _unit_penalty(self, conversion: Matrix) -> tuple[Penalty, Matrix]:
@@ -144,6 +152,19 @@ class PolynomialRegression(Inference, MultiOutputMixin, LinearRegressor):
 
     def _fitted_rows(self, rows: Any) -> Any:
         return rows.expanded(self._basis)
+
+
+def _refuse_if_lost(rows: Rows, fit: Fit, degree: int) -> None:
+    """A penalty on the monomials of dependent columns far from zero can ask for terms that cancel beyond float64."""
+    assert fit.moments is not None
+    if (
+        rows.sweep(fit.coef, Loss.SQUARED, fit.coef.shape[1]).values
+        > 2 * fit.moments.values + 1e-20 * rows.n_rows * rows.target_shift**2
+    ).any():
+        raise ValueError(
+            f"At degree {degree}, the penalised monomials cancel beyond float64's digits. "
+            "Centre and scale X, or drop the columns that follow from others."
+        )
 
 
 def _finite_conversion(basis: Basis) -> Matrix:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import nnls
 from sklearn import linear_model
 
 from linfast import LinearRegression, LogisticRegression, Ridge, RidgeClassifier, SeparationWarning, reference
@@ -81,3 +82,11 @@ def test_ridge_classifier(rng, n_classes, settings):
     ours, theirs = RidgeClassifier(2, **settings).fit(X, y), linear_model.RidgeClassifier(2, **settings).fit(X, y)
     assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-11)
     assert_array_equal(ours.predict(X), theirs.predict(X))
+
+
+@pytest.mark.parametrize("correlation", [0, 0.9, 0.99999])
+def test_many_positive_slopes(rng, correlation):
+    X = np.sqrt(1 - correlation) * rng.normal(size=(300, 80)) + np.sqrt(correlation) * rng.normal(size=(300, 1))
+    Y = np.c_[X @ rng.normal(size=(80, 2)) + rng.normal(size=(300, 2)), -X.sum(axis=1), X[:, 0]]
+    expected = [nnls(X - X.mean(axis=0), y - y.mean())[0] for y in Y.T]
+    assert_allclose(LinearRegression(positive=True).fit(X, Y).coef_, expected, atol=1e-9)

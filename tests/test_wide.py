@@ -95,3 +95,17 @@ def test_leave_one_out_with_repeated_rows(rng, monkeypatch, form, has_timestamp,
         for i, others in enumerate(~np.eye(9, dtype=bool)):
             coef = exact_ridge(X[others], y[others], alpha, weights[others].tolist(), True)
             assert found[i, k] == pytest.approx(weights[i] * (y[i] - np.r_[X[i], 1] @ coef) ** 2, rel=1e-6)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("alpha", [0, 1.0])
+@pytest.mark.parametrize("has_dependent_rows", [False, True])
+@pytest.mark.parametrize("third", [lambda a, b: 1000 * a, lambda a, b: a + b, lambda a, b: 3 * a + 7])
+def test_huge_columns_that_follow_from_others(rng, form, alpha, has_dependent_rows, third):
+    X, y = with_timestamps(rng, 14, 40), rng.normal(size=14)
+    X[:, 7] = rng.integers(0, 10**7, 14)
+    X[:, 20] = third(X[:, 3], X[:, 7])
+    if has_dependent_rows:
+        X[4] = X[2] + X[3] - X[5]
+    model = Ridge(alpha).fit(form(X), y)
+    assert_allclose([*model.coef_, model.intercept_], exact_ridge(X, y, alpha or 1e-40, [1] * 14, True), rtol=1e-6)

@@ -13,7 +13,7 @@ from linfast._memory import fits_in_memory
 from linfast._rows import Chunk, Rows
 from linfast._rows.base import ROWS_AT_ONCE
 from linfast._rows.occupied import OccupiedRows
-from linfast._solvers.direct import gram_times
+from linfast._solvers.factor import gram_times
 from linfast._typing import Array
 
 UNSEEN = 1e-290  # a curvature this small is that of a column of zeros

@@ -64,6 +64,11 @@ def as_array(X: Any) -> Array:
     return X.toarray() if sp.issparse(X) else X
 
 
+def numbers_of(X: Any) -> Array:
+    """Every column but a frame's levels, as one array."""
+    return X.stacked_numbers() if isinstance(X, Table) else as_array(X)
+
+
 def concatenate(parts: list) -> Any:
     """The rows of several arrays, sparse matrices or tables."""
     if any(isinstance(part, Table) and part.levels is not None for part in parts):

@@ -13,8 +13,7 @@ from linfast._objective import Objective
 from linfast._penalty import Penalty
 from linfast._rows import Chunk, Rows
 from linfast._rows.base import ROWS_AT_ONCE
-from linfast._solvers.direct import gram_times
-from linfast._solvers.factor import EPS, factorise
+from linfast._solvers.factor import EPS, factorise, gram_times
 from linfast._solvers.preconditioners import SoftmaxHessian, block_factor
 from linfast._typing import Array
 

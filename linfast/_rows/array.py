@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 
-from linfast._frames.table import Table, as_array, plain
+from linfast._frames.table import Table, as_array, numbers_of, plain
 from linfast._kernels import Link, Loss, kernels
 from linfast._labels import weigh_classes
 from linfast._rows.base import ROWS_AT_ONCE, Result, Rows, add
@@ -104,8 +104,7 @@ class ArrayRows(Rows):
         used = np.arange(self.n_rows) if self.picks is None else self.picks
         if self.weights is not None:
             used = used[self.weights[used] > 0]
-        values = self.X[used[:: len(used) // count + 1]]
-        values = values.stacked_numbers() if isinstance(values, Table) else as_array(values)
+        values = numbers_of(self.X[used[:: len(used) // count + 1]])
         if not np.isfinite(values).all():
             self.refuse_non_finite()
         return values

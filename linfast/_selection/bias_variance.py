@@ -13,8 +13,8 @@ from linfast._moments import Moments
 from linfast._progress import progress_bar
 from linfast._root import Root
 from linfast._selection.parts import for_subsets, take_apart, target_of
-from linfast._solvers.direct import gram_times
-from linfast._solvers.factor import factorise, least_norm
+from linfast._solvers.factor import factorise, gram_times
+from linfast._solvers.shortest import least_norm
 from linfast._typing import Array
 from linfast._validation import as_reals, check_length, refuse_non_finite
 
@@ -146,7 +146,7 @@ def _closed_form(model: Any, X: Any, targets: Array, points: Any, noise_std: flo
     root = Root.of(rows, moments).matrix[:, : rows.width]
     factor = factorise(rows, moments.gram, parts.unit.scaled(parts.strength), lambda v: gram_times(rows, v))
     null = None if factor.null is None else rows.unshifted(factor.null)
-    responses = least_norm(rows.unshifted(factor.solve(root.T)), null, rows.intercept, parts.metric)
+    responses = least_norm(rows, rows.unshifted(factor.solve(root.T)), null, parts.metric)
     tested = model.fit(X, targets)._prediction_rows(points)
     variance = noise_std**2 * tested.squared_margins(np.pad(responses, ((1 - rows.intercept, 0), (0, 0))))
     return model.predict(points), variance, np.zeros_like(variance)

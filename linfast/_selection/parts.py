@@ -13,6 +13,7 @@ from linfast._penalty import Penalty
 from linfast._polynomial import PolynomialRegression
 from linfast._rows import ArrayRows
 from linfast._sources import as_source
+from linfast._steady_basis import steadied
 from linfast._training import classification_rows, regression_rows
 from linfast._typing import Array
 
@@ -48,7 +49,7 @@ def take_apart(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Parts |
         classes = None
     rows, scored = rows.in_memory("A curve"), scored.in_memory("A curve").replace(weights=None)
     if isinstance(model, PolynomialRegression):
-        basis = model._basis_for(rows)
+        basis = steadied(model._basis_for(rows), rows)
         unit, metric = model._unit_penalty(basis.to_monomials())
         return Parts(rows.expanded(basis), unit, model.alpha, scored.expanded(basis), metric=metric)
     strength = (1 / model.C if model.penalty else 0.0) if isinstance(model, LogisticRegression) else model.alpha

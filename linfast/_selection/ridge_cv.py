@@ -17,7 +17,8 @@ from linfast._rows import ArrayRows, Chunk, Rows
 from linfast._selection import scores
 from linfast._selection.folds import Folds, cross_validation_folds
 from linfast._selection.grid import as_grid, best_of, column_scales, search
-from linfast._selection.ridge_path import left_out_residuals, ridge_path
+from linfast._selection.leave_one_out import left_out_residuals
+from linfast._selection.ridge_path import ridge_path
 from linfast._selection.scorer import score_predictions, scores_by_scorer
 from linfast._selection.wide import Wide
 from linfast._solvers.least_squares import Fit, compacted, fit_directly, solve_least_squares, solve_wide

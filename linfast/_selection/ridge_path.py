@@ -1,20 +1,19 @@
 """Ridge for many alphas from one decomposition, and its exact leave-one-out residuals."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from linfast._moments import Moments
 from linfast._penalty import Penalty
-from linfast._rows import ArrayRows, Chunk, Rows
+from linfast._rows import ArrayRows, Rows
 from linfast._solvers.direct import solve_direct
 from linfast._threads import blas_for_factorising, interruptibly
 from linfast._typing import Array
 
 BAND = 1e7  # one decomposition serves alphas up to this many times its own, at the cost of as many digits
 FAR_OFF = 1 - 1e-6  # the share of a shifted column's sum of squares that is just its mean
-VALUES_AT_ONCE = 1 << 18
 
 
 class Spectrum(NamedTuple):
@@ -73,24 +72,3 @@ def _path(rows: Rows, moments: Moments, unit: Penalty, alphas: Array, metric: Ar
     for spectrum in spectra(rows, moments, unit, np.where(is_direct, 0, alphas)):
         coefs[spectrum.positions] = spectrum.coefs
     return coefs
-
-
-def left_out_residuals(
-    rows: Rows, moments: Moments, unit: Penalty, alphas: Array, consume: Callable[[Chunk, Array], Any]
-) -> Any:
-    """Sum `consume` over chunks, given each row's residual without that row as (rows, alphas, targets)."""
-    bands = list(spectra(rows, moments, unit, alphas))
-
-    def residuals_of(chunk: Chunk) -> Any:
-        targets, weights = chunk.take(chunk.rows.targets).reshape(chunk.stop - chunk.start, 1, -1), chunk.weights()
-        residuals = np.empty((len(targets), len(alphas), targets.shape[2]))
-        for spectrum in bands:
-            rotated = chunk.predict(spectrum.vectors)
-            squares = ArrayRows(np.square(rotated, out=rotated), intercept=False, n_jobs=chunk.threads)
-            remaining = 1 - weights[:, None] * squares.predict(spectrum.gains)
-            fitted = chunk.predict(np.hstack(list(spectrum.coefs))).reshape(len(targets), len(spectrum.coefs), -1)
-            residuals[:, spectrum.positions] = (targets - fitted) / remaining.clip(1e-16)[:, :, None]
-        return consume(chunk, residuals)
-
-    most_rows = max(512, VALUES_AT_ONCE // (rows.width + len(alphas)))
-    return rows.reduce(residuals_of, rows.pass_cycles(rows.width), most_rows=most_rows)

@@ -12,10 +12,10 @@ from scipy.linalg import block_diag
 from linfast._frames.table import as_array, plain
 from linfast._kernels import Curvature, Loss
 from linfast._rows import ArrayRows
+from linfast._solvers.graded import column_noise, seen_slopes
 from linfast._typing import Array
 
 HUGE = 1e3  # a column's sum of squares over the mean eigenvalue of the smaller ones' products
-MOST_CONDITION = 1e5
 
 
 def huge_columns(rows: ArrayRows, weights: Array) -> Array:
@@ -44,22 +44,20 @@ class Border(NamedTuple):
             np.arange(count), np.ones((count, count)), np.ones((rows.n_rows, count)), np.zeros((count, count)), weights
         )
 
-    def with_huge_columns(self, rows: ArrayRows) -> "Border | None":
-        """None if there are none, or they are nearly dependent."""
+    def with_huge_columns(self, rows: ArrayRows, is_penalised: bool) -> "Border | None":
+        """None if there are none."""
         if not len(huge := huge_columns(rows, self.weights)):
             return None
-        columns = as_array(plain(rows.X)[:, huge]) - rows.shift[rows.intercept + huge]
-        # Equal columns act as one, and share its slope by their weights.
-        columns, copy_of = np.unique(columns, axis=1, return_inverse=True)
-        shares = np.eye(columns.shape[1])[copy_of.ravel()] * self.weights[huge, None]
-        shares /= shares.sum(axis=0)
+        stored = as_array(plain(rows.X)[:, huge]).astype(np.float64)
+        columns = stored - rows.shift[rows.intercept + huge]
         means, weights = rows.intercept * columns.mean(axis=0), self.weights.copy()
-        axes, triangle = np.linalg.qr(columns - means)
-        if not np.linalg.cond(triangle / abs(triangle).max(axis=0).clip(1e-300)) < MOST_CONDITION:
-            return None
-        weights[huge], to_slopes = 0, shares @ np.linalg.inv(triangle)
+        columns, stretch = columns - means, np.sqrt(weights[huge])
+        noise = column_noise(rows, is_penalised, np.linalg.norm(stored, axis=0), np.linalg.norm(columns, axis=0))
+        seen = stretch[:, None] * seen_slopes(columns * stretch, noise * stretch)
+        axes, triangle = np.linalg.qr(columns @ seen)
+        weights[huge], to_slopes = 0, seen @ np.linalg.inv(triangle)
         basis = block_diag(self.basis, to_slopes)
-        basis[: rows.intercept, rows.intercept :] = -means[copy_of.ravel()] @ to_slopes
+        basis[: rows.intercept, rows.intercept :] = -means @ to_slopes
         penalty = block_diag(self.penalty, to_slopes.T / self.weights[huge] @ to_slopes)
         return Border(np.r_[self.places, rows.intercept + huge], basis, np.c_[self.axes, axes], penalty, weights)
 

@@ -10,7 +10,8 @@ from linfast._kernels import Curvature, Loss, kernels
 from linfast._penalty import Penalty
 from linfast._rows import Rows
 from linfast._solvers.diagonal import Diagonal, weak_penalty_units
-from linfast._solvers.direct import gram_times
+from linfast._solvers.factor import gram_times
+from linfast._solvers.heavy import HeavyBlock
 from linfast._solvers.report import Convergence
 from linfast._typing import Array
 
@@ -52,7 +53,8 @@ def solve_conjugate_gradient(rows: Rows, penalty: Penalty, tol: float, max_iter:
         least_step, floor = 1.0, floor * np.max(moments[1] / keep_norm, initial=1)
     elif not penalty.strength:
         keep_norm = _units(rows, penalty, moments)
-    preconditioner = Diagonal(moments, penalty, rows.intercept, keep_norm)
+    heavy = HeavyBlock.of(rows, penalty, moments) if penalty.strength and keep_norm is None else None
+    preconditioner = Diagonal(moments, penalty, rows.intercept, keep_norm, heavy)
 
     def times(direction: Array) -> Array:
         product = gram_times(rows, direction)

@@ -5,6 +5,7 @@ import numpy as np
 from linfast._kernels import kernels
 from linfast._penalty import Penalty
 from linfast._rows import Rows
+from linfast._solvers.heavy import HeavyBlock
 from linfast._typing import Array
 
 # Where the penalty dominates, most eigenvalues sit together at it, and the full diagonal would scatter them.
@@ -32,7 +33,14 @@ class Diagonal:
     safety = 1e4
     is_scaled = False
 
-    def __init__(self, moments: Array, penalty: Penalty, intercept: bool, keep_norm: Array | None = None) -> None:
+    def __init__(
+        self,
+        moments: Array,
+        penalty: Penalty,
+        intercept: bool,
+        keep_norm: Array | None = None,
+        heavy: HeavyBlock | None = None,
+    ) -> None:
         """`keep_norm` replaces the columns' curvatures, for a solver that must not favour some columns."""
         sums, squares = moments
         self.means = np.zeros_like(sums)
@@ -42,6 +50,7 @@ class Diagonal:
         spread = np.maximum(squares - sums * self.means, 1e-13 * squares) if keep_norm is None else keep_norm
         curvature = DATA_SHARE * spread + penalty.diagonal[:, None]
         self.inverse = np.divide(1, curvature, out=np.zeros_like(curvature), where=curvature > 1e-300)
+        self.heavy, self.gains = heavy, heavy.gains(squares) if heavy else None
         self.least_inverse = None
         if penalty.strength and penalty.covers(intercept):
             least = np.broadcast_to(penalty.diagonal[:, None], sums.shape).copy()
@@ -49,7 +58,10 @@ class Diagonal:
             self.least_inverse = 1 / least
 
     def solve(self, gradient: Array) -> Array:
-        return kernels.solve_centred(gradient, self.means, self.inverse)
+        step = kernels.solve_centred(gradient, self.means, self.inverse)
+        if heavy := self.heavy:
+            step[heavy.places] += heavy.vectors @ (self.gains * (heavy.vectors.T @ gradient[heavy.places]))
+        return step
 
     def most_decrement(self, gradient: Array) -> Array:
         """A bound on g' inv(H) g for each output: the Hessian is at least the penalty."""

@@ -8,7 +8,9 @@ from linfast._kernels import Loss
 from linfast._moments import Moments
 from linfast._penalty import Penalty
 from linfast._rows import Rows
-from linfast._solvers.factor import EPS, RESOLUTION, Factor, factorise, factorise_roughly, least_norm
+from linfast._solvers.factor import EPS, RESOLUTION, Factor, factorise, factorise_roughly, gram_times
+from linfast._solvers.shortest import least_norm
+from linfast._solvers.ties import TiedFactor, Ties
 from linfast._typing import Array
 
 ALWAYS_REFINED = 2000  # with fewer values than this, the last digits cost next to nothing
@@ -22,11 +24,6 @@ class Solution(NamedTuple):
     coef: Array  # for the unshifted columns
     factor: Factor
     n_refinements: int
-
-
-def gram_times(rows: Rows, directions: Array) -> Array:
-    """X'SX times the directions: the squared loss's gradient, were every target zero."""
-    return rows.without_targets().sweep(directions, Loss.SQUARED, directions.shape[1]).gradient
 
 
 def solve_if_mild(rows: Rows, moments: Moments, penalty: Penalty) -> Solution | None:
@@ -55,14 +52,16 @@ def solve_direct(
     if moments.single and factor is None and rows.n_rows < 2 * rows.width:  # many directions are likely to be weak
         return solve_direct(rows, Moments.of(rows), penalty, metric=metric)
     factor = factor or factorise(rows, moments.gram, penalty, lambda v: gram_times(rows, v), resolution)
-    coef = rows.unshifted(moments.origin - factor.solve(moments.gradient))
+    ties = Ties.of(rows, penalty, factor, None if moments.single else moments.gram)
+    solver = factor if ties is None else TiedFactor(factor, ties)
+    coef = rows.unshifted(moments.origin - solver.solve(moments.gradient))
     n_refinements = 0
-    if moments.single or factor.inflation > _tolerable_inflation(rows, penalty, coef.shape[1]):
-        coef, n_refinements, last_share = _refine(rows, moments, penalty, factor, coef)
+    if moments.single or solver.inflation > _tolerable_inflation(rows, penalty, coef.shape[1]):
+        coef, n_refinements, last_share = _refine(rows, moments, penalty, solver, coef)
         if moments.single and last_share > STALLED_ERROR:
             return solve_direct(rows, Moments.of(rows), penalty, metric=metric)
-    if factor.null is not None:
-        coef = least_norm(coef, rows.unshifted(factor.null), rows.intercept, metric)
+    if solver.null is not None:
+        coef = least_norm(rows, coef, rows.unshifted(solver.null), metric)
     return Solution(coef, factor, n_refinements)
 
 
@@ -74,7 +73,7 @@ def _tolerable_inflation(rows: Rows, penalty: Penalty, n_targets: int) -> float:
     return 0 if rows.n_rows * rows.width * n_targets < ALWAYS_REFINED else MILD_INFLATION
 
 
-def _refine(rows: Rows, moments: Moments, penalty: Penalty, factor: Factor, coef: Array) -> tuple[Array, int, float]:
+def _refine(rows: Rows, moments: Moments, penalty: Penalty, factor: Any, coef: Array) -> tuple[Array, int, float]:
     """Take Newton steps until they no longer reach any coefficient's last digits, or stop shrinking.
 
     Returns the coefficients, the count of steps, and the error that is likely left as a share of the first one.

@@ -81,7 +81,7 @@ def _correctors(
         yield border, _by_iterating(rows, border.weights, slack)
     is_large = rows.n_rows >= max(ROUGH_FROM, ROWS_PER_TARGET * len(rows.target_shift))
     yield border, _by_factorising(rows, border, slack, products, single=is_large)
-    if (wider := border.with_huge_columns(rows)) and without_repeats(rows) is None:
+    if (wider := border.with_huge_columns(rows, bool(slack.any()))) and without_repeats(rows) is None:
         for single in (True, False)[not is_large :]:
             yield wider, _by_factorising(rows, wider, slack, None, single)
     if is_large:

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import lstsq
 
+from linfast._kernels import Loss
 from linfast._penalty import Penalty
 from linfast._rows import Rows
 from linfast._rows.arrow import Arrow
@@ -39,6 +39,16 @@ class Factor(NamedTuple):
 
     def solve(self, gradient: Array) -> Array:
         return self.basis @ (self.basis.T @ gradient)
+
+
+def is_ill_conditioned(factor: Any) -> bool:
+    """Whether the rounding of the rows may reach half the digits of a solution."""
+    return factor.null is not None or factor.inflation > 1e8
+
+
+def gram_times(rows: Rows, directions: Array) -> Array:
+    """X'SX times the directions: the squared loss's gradient, were every target zero."""
+    return rows.without_targets().sweep(directions, Loss.SQUARED, directions.shape[1]).gradient
 
 
 def _sum_rounding(rows: Rows) -> float:
@@ -154,13 +164,3 @@ def _without_dust(null: Array, lengths: Array, noise: Array) -> Array:
     shares = abs(null) * lengths[:, None]
     dust = np.maximum(1e-11 * shares.max(axis=0), np.minimum(noise @ abs(null), 1e-3 * shares.max(axis=0)))
     return np.where(shares < dust, 0, null) + np.where(lengths[:, None] == 0, null, 0) * (dust > 0)
-
-
-def least_norm(coef: Array, null: Array | None, intercept: bool, metric: Array | None = None) -> Array:
-    """Move `coef` along the null directions to where its slopes, or `metric` times it, are shortest."""
-    if null is None:
-        return coef
-    measured = (null[intercept:], coef[intercept:]) if metric is None else (metric @ null, metric @ coef)
-    lengths = np.maximum(abs(measured[0]).max(axis=0), np.finfo(float).tiny)
-    amounts = lstsq(measured[0] / lengths, measured[1], lapack_driver="gelsy")[0]
-    return coef - (null / lengths) @ amounts

@@ -59,4 +59,7 @@ class Directions:
         weights[slots, 0], weights[slots, 1] = -dtrtrs(steps_on_changes, pull, trans=1)[0], scale * amounts
         step = (weights.ravel() @ self._stored()).reshape(self.solved.shape)
         step -= scale * self.solved
-        return step
+        if weights.ravel() @ self.on_gradient[:count].ravel() < scale * np.vdot(self.point.gradient, self.solved):
+            return step
+        self.slots = []  # rounding has turned the step uphill
+        return -self.solved

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,12 +14,13 @@ from linfast._rows import ArrayRows
 from linfast._rows.occupied import OccupiedRows
 from linfast._solvers.coarse_newton import approach_coarsely
 from linfast._solvers.direct import ALWAYS_REFINED
-from linfast._solvers.factor import least_norm
 from linfast._solvers.outliers import past_outliers
 from linfast._solvers.preconditioners import Balanced, ClassBlocks, SoftmaxHessian, block_factor
 from linfast._solvers.quasi_newton import CHEAP, Outcome, minimise
 from linfast._solvers.report import Convergence
 from linfast._solvers.separation import columns_in, is_still_moving, separates
+from linfast._solvers.shortest import least_norm
+from linfast._solvers.ties import Ties
 from linfast._threads import quiet_blas
 from linfast._typing import Array
 
@@ -74,8 +75,10 @@ def solve_logistic(objective: Objective, totals: Array, start: Array | None, set
     outcome = _unmasked(objective, outcome, goal, totals.sum() / rows.n_rows, settings)
     outcome, separating = _look_further(objective, outcome, goal, settings)
     coef = outcome.point.coef + outcome.step * outcome.converged
-    if not penalty.covers(rows.intercept):
-        coef = least_norm(coef, _null_directions(objective, outcome), rows.intercept)
+    if (factor := _first_factor(outcome)) and (ties := Ties.of(objective.rows, penalty, factor)):
+        coef = least_norm(rows, ties.shared(coef), ties.free)
+    elif not penalty.covers(rows.intercept):
+        coef = least_norm(rows, coef, _null_directions(objective, outcome))
     solver = "newton" if outcome.tier.is_exact else "lbfgs"
     gap = outcome.decrement / 2 / max(outcome.point.value, 1e-300)
     report = Convergence(solver, outcome.converged and not separating, n_coarse + outcome.n_iter, rows.passes, gap)
@@ -132,17 +135,21 @@ def _look_further(
     """Go on while some rows keep moving; see separation.py. Returns the outcome, and any separating columns."""
     rows, penalty, latest = objective.rows, objective.penalty, outcome
 
-    def is_free(direction: Array) -> bool:
-        return not penalty.covers(rows.intercept) and bool(np.vdot(direction, penalty.times(direction)) < 1e-6)
+    def separates_freely(direction: Array, slack: float) -> bool:
+        if penalty.covers(rows.intercept) or not np.vdot(direction, penalty.times(direction)) < 1e-6:
+            return False
+        # However weak a penalty is, the columns under it cannot run away.
+        unpenalised = direction * (penalty.diagonal == 0)[:, None] if penalty.operator is None else direction
+        return separates(rows, unpenalised, slack)
 
-    if is_free(outcome.point.coef) and not outcome.is_swift and separates(rows, outcome.point.coef, 0):
+    if not outcome.is_swift and separates_freely(outcome.point.coef, 0):
         return outcome, columns_in(rows, outcome.point.coef)
     suspect, n_iter = None, outcome.n_iter
     exact = outcome.tier.is_exact or not penalty.covers(rows.intercept)  # only Newton's steps show a separation cleanly
     for _ in range(MOST_ROUNDS):
         if latest.is_swift or not (latest.converged and is_still_moving(rows, latest.point.coef, latest.step)):
             break
-        if suspect is None and is_free(latest.step) and separates(rows, latest.step, 1e-3):
+        if suspect is None and separates_freely(latest.step, 1e-3):
             suspect = latest.step
         tighter = partial(min, latest.decrement / 1e4)
         latest = minimise(
@@ -155,12 +162,18 @@ def _look_further(
     return outcome._replace(n_iter=n_iter), [] if suspect is None else columns_in(rows, suspect)
 
 
-def _null_directions(objective: Objective, outcome: Outcome) -> Array | None:
-    """Combinations of columns that neither the rows nor the penalty see."""
+def _first_factor(outcome: Outcome) -> Any:
+    """Of the last Hessian, or of its first class's block. None if only its diagonal was measured."""
     preconditioner = outcome.preconditioner
     preconditioner = preconditioner.inner if isinstance(preconditioner, Balanced) else preconditioner
     if isinstance(preconditioner, ClassBlocks):
-        return getattr(preconditioner.factors[0], "null", None)
-    if isinstance(preconditioner, SoftmaxHessian) and preconditioner.factor.null is not None:
+        return preconditioner.factors[0]
+    return preconditioner.factor if isinstance(preconditioner, SoftmaxHessian) else None
+
+
+def _null_directions(objective: Objective, outcome: Outcome) -> Array | None:
+    """Combinations of columns that neither the rows nor the penalty see."""
+    null = getattr(_first_factor(outcome), "null", None)
+    if null is not None and isinstance(outcome.preconditioner, SoftmaxHessian):
         return block_factor(objective, 0 * outcome.point.coef, 0, None, outcome.tier.single).null
-    return None
+    return null

@@ -16,6 +16,7 @@ from linfast._rows.base import ROWS_AT_ONCE
 from linfast._rows.chunk import Chunk
 from linfast._solvers.diagonal import Diagonal
 from linfast._solvers.factor import EPS, RESOLUTION, Factor, cholesky, factorise, factorise_roughly, rounding_noise
+from linfast._solvers.heavy import HeavyBlock
 from linfast._solvers.rough import RoughFactor
 from linfast._typing import Array
 
@@ -87,11 +88,13 @@ def available_tiers(objective: Objective) -> list[Tier]:
     return tiers
 
 
-def build(objective: Objective, tier: Tier, point: Point, seed: int) -> Preconditioner | None:
+def build(
+    objective: Objective, tier: Tier, point: Point, seed: int, heavy: HeavyBlock | None = None
+) -> Preconditioner | None:
     """The preconditioner at `point`, or None if the tier's sample misses some direction of the data."""
     rows = objective.rows
     if tier.curvature == Curvature.DIAGONAL:
-        diagonal = Diagonal(point.curvature, objective.penalty, rows.intercept)
+        diagonal = Diagonal(point.curvature, objective.penalty, rows.intercept, heavy=heavy)
         return diagonal if objective.n_outputs == 1 else Balanced(diagonal)
     if tier.curvature == Curvature.CLASS_PAIRS:
         return SoftmaxHessian(objective, point, tier.single)

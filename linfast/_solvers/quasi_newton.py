@@ -16,6 +16,7 @@ import numpy as np
 from linfast._kernels import Curvature
 from linfast._objective import Objective, Point
 from linfast._solvers.diagonal import Diagonal
+from linfast._solvers.heavy import HeavyBlock
 from linfast._solvers.lbfgs import Directions
 from linfast._solvers.preconditioners import Balanced, Preconditioner, Tier, available_tiers, build
 from linfast._typing import Array
@@ -89,7 +90,7 @@ def _discriminant_stretch(objective: Objective, point: Point, decrement: float) 
 
 
 def _line_search(
-    objective: Objective, point: Point, step: Array, slope: float, tier: Tier | None
+    objective: Objective, point: Point, step: Array, slope: float, tier: Tier | None, rounding: float
 ) -> tuple[Point, float]:
     """The first point along the step that lowers the objective enough, with the curvature that `tier` needs."""
     wanted = tier.request() if tier else (Curvature.NO_CURVATURE, False)
@@ -98,7 +99,7 @@ def _line_search(
     for _ in range(MOST_BACKTRACKS):
         found = objective.evaluate(point.coef + (step if length == 1 else length * step), *wanted)
         rise = found.value - point.value
-        if rise <= 1e-4 * length * slope + VALUE_NOISE * point.value:
+        if rise <= 1e-4 * length * slope + VALUE_NOISE * point.value + rounding:
             return found, length
         length *= min(0.5, max(0.02, -slope * length / (2 * (rise - slope * length))))
     return objective.evaluate(point.coef, *wanted), 0.0
@@ -125,10 +126,11 @@ def minimise(
     point = objective.evaluate(start, *tiers[level].request())
     # A diagonal cannot see nearly equal dense columns. Where a Gram can, only the penalty's bound does without one.
     needs_bound = len(tiers) > 1 and not objective.rows.n_stored
+    heavy = None if level or needs_bound else HeavyBlock.of(objective.rows, objective.penalty, point.curvature)
     renew, length, best, previous, n_stalled = True, 1.0, math.inf, 0.0, 0
     for n_iter in range(1, max_iter + 1):
         if renew:
-            while (preconditioner := build(objective, tiers[level], point, seed + n_iter)) is None:
+            while (preconditioner := build(objective, tiers[level], point, seed + n_iter, heavy)) is None:
                 del tiers[level]
                 if tiers[level].is_fused:
                     point = objective.evaluate(point.coef, *tiers[level].request())
@@ -166,7 +168,8 @@ def minimise(
             stretch = _discriminant_stretch(objective, point, estimate)
             step, slope = stretch * step, stretch * slope
         renew, level = needs_fresh or chosen is not None, level if chosen is None else chosen
-        point, length = _line_search(objective, point, step, slope, tiers[level] if renew else None)
+        rounding = heavy.rounding(point.coef) if heavy else 0.0
+        point, length = _line_search(objective, point, step, slope, tiers[level] if renew else None, rounding)
         if not renew:
             directions.move_to(point)
     return Outcome(point, 0 * step, decrement, False, max_iter, tiers[level], directions.preconditioner)

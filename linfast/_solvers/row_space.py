@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import qr
 
 from linfast._frames.table import as_array
 from linfast._memory import require_memory
@@ -13,6 +12,7 @@ from linfast._rows import ArrayRows
 from linfast._solvers.direct import solve_direct
 from linfast._solvers.dual import column_weights
 from linfast._solvers.factor import EPS
+from linfast._solvers.graded import column_noise, seen_slopes
 from linfast._threads import blas_for_factorising, interruptibly
 from linfast._typing import Array
 
@@ -34,20 +34,14 @@ def row_space(rows: ArrayRows, penalty: Penalty) -> RowSpace:
     X -= means
     lengths = np.linalg.norm(roots * X, axis=0)
     units = np.where(lengths > 0, lengths, 1)
-    precision = EPS if penalty.strength else rows.precision
-    noise = (2 * precision * stored_lengths + 16 * EPS * lengths) / units
+    noise = column_noise(rows, penalty.strength > 0, stored_lengths, lengths)
     stretch = np.sqrt(column_weights(rows, penalty))
     with blas_for_factorising(int((X.size * len(X)) ** (1 / 3)), rows.n_jobs):
-        _, singular, right = interruptibly(np.linalg.svd, roots * X / units, full_matrices=False)
-        floors = np.sqrt(right**2 @ noise**2) + 4 * EPS * singular[0]
-        space = (
-            right[(singular > floors) & (np.arange(len(floors)) < rows.n_rows - rows.intercept)].T
-            * (lengths * stretch)[:, None]
-        )
-        # Householder QR keeps small rows accurate when the rows are sorted and the columns pivoted.
-        order = np.argsort(-lengths * stretch)
-        space[order] = interruptibly(qr, space[order], mode="economic", pivoting=True)[0]
-        space *= stretch[:, None]
+        left, singular, right = interruptibly(np.linalg.svd, roots * X / units, full_matrices=False)
+        floors = np.sqrt(right**2 @ (noise / units) ** 2) + 4 * EPS * singular[0]
+        left = left[:, (singular > floors) & (np.arange(len(floors)) < rows.n_rows - rows.intercept)]
+        del right
+        space = stretch[:, None] * seen_slopes((roots * left).T @ X * stretch, noise * stretch)
         return RowSpace(space, means, X @ space if space.size else np.zeros((rows.n_rows, 1)))
 
 

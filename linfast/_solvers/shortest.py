@@ -1,0 +1,33 @@
+"""Of the coefficients that fit equally well, the shortest."""
+
+import numpy as np
+from scipy.linalg import lstsq
+
+from linfast._kernels import Loss
+from linfast._rows import Rows
+from linfast._typing import Array
+
+CUTOFFS = (None, 1e-12, 1e-8, 1e-4)
+UNSEEN = 1e-14  # of the fitted values' sum of squares
+
+
+def least_norm(rows: Rows, coef: Array, null: Array | None, metric: Array | None = None) -> Array:
+    """Move `coef` along the null directions to where its slopes, or a polynomial's `metric` times it, are shortest."""
+    if null is None:
+        return coef
+    start = int(rows.intercept)
+    measured = (null[start:], coef[start:]) if metric is None else (metric @ null, metric @ coef)
+    lengths = np.maximum(abs(measured[0]).max(axis=0), np.finfo(float).tiny)
+    for cutoff in CUTOFFS:
+        move = (null / lengths) @ lstsq(measured[0] / lengths, measured[1], cutoff, lapack_driver="gelsy")[0]
+        # The shortest monomials can be so far off that the rounding of the directions would ruin the fit.
+        if metric is None or _is_unseen(rows, move, coef):
+            return coef - move
+    return coef
+
+
+def _is_unseen(rows: Rows, move: Array, coef: Array) -> bool:
+    both = np.c_[move, coef]
+    both[: rows.intercept, move.shape[1] :] = 0
+    moved, fitted = rows.without_targets().sweep(both, Loss.SQUARED, both.shape[1]).values.reshape(2, -1)
+    return bool((moved <= max(UNSEEN, 100 * rows.precision**2) * fitted).all())
