@@ -4,7 +4,7 @@ import copy
 import warnings
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,6 +17,7 @@ from linfast._frames.batch import Batch
 from linfast._frames.columns import as_frame, read_columns
 from linfast._frames.schema import Schema
 from linfast._kernels import Answer, Link, kernels
+from linfast._labels import as_labels
 from linfast._margins import margins_by_columns, sparse_margins, stacked
 from linfast._rows import ArrayRows, Rows
 from linfast._selection import scores
@@ -24,7 +25,7 @@ from linfast._solvers.report import Convergence
 from linfast._sources import as_source
 from linfast._training import SAME, classification_rows, regression_rows
 from linfast._typing import Array, Matrix
-from linfast._validation import as_features
+from linfast._validation import as_features, as_weights
 
 VALUES, LABELS, PROBABILITIES, LOG_PROBABILITIES = map(int, Answer)
 
@@ -134,6 +135,10 @@ class LinearModel(BaseEstimator):
         coef = self._stacked_coef()[1 - rows.intercept :]
         return coef if coef.shape == (rows.width, n_outputs) else None
 
+    def _with_intercept(self) -> Self:
+        """For scoring: the fit has an `intercept_`, if only of zero, whatever `fit_intercept` has become since."""
+        return copy.copy(self).set_params(fit_intercept=True)
+
     def _prediction_rows(self, X: Any) -> ArrayRows:
         features = self._read_like_fit(X, keeps_integers=True)
         rows = ArrayRows(features, intercept=True, centre=False, schema=self._schema, n_jobs=self.n_jobs)
@@ -205,10 +210,10 @@ class LinearRegressor(RegressorMixin, LinearModel):
         """R². The arguments are as in `fit`."""
         self._require_fitted()
         if as_source(X) is None:
-            batch = Batch.of(X, y, sample_weight, many_targets=True)
+            batch = Batch.of(X, y, sample_weight, many_targets=True).ordered_like(self._schema)
             return super().score(*batch.native())
-        rows = self._fitted_rows(regression_rows(self, X, y, sample_weight, relation=SAME))
-        coefs = rows.shifted(self._stacked_coef()[1 - rows.intercept :])[None]
+        rows = self._fitted_rows(regression_rows(self._with_intercept(), X, y, sample_weight, relation=SAME))
+        coefs = rows.shifted(self._stacked_coef())[None]
         return scores.regression_scores("r2", scores.squared_errors(rows, rows.known_moments, coefs), rows).item()
 
 
@@ -236,11 +241,14 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         """The accuracy. The arguments are as in `fit`."""
         self._require_fitted()
         if as_source(X) is None:
-            return super().score(*Batch.of(X, y, sample_weight).native())
-        rows = classification_rows(self, X, y, sample_weight, relation=SAME, scored=True).rows
-        return scores.classification_scores(
-            None, rows, rows.shifted(self._stacked_coef()[1 - rows.intercept :])[None]
-        ).item()
+            X, y, sample_weight = Batch.of(X, y, sample_weight).native()
+            if self.classes_.dtype != object or isinstance(self.classes_[0], str):
+                return super().score(X, y, sample_weight)
+            predicted = self.predict(X)  # scikit-learn takes no objects but text
+            is_right = predicted == as_labels(y, len(predicted))
+            return float(np.average(is_right, weights=as_weights(sample_weight, len(predicted))))
+        rows = classification_rows(self._with_intercept(), X, y, sample_weight, relation=SAME, scored=True).rows
+        return scores.classification_scores(None, rows, rows.shifted(self._stacked_coef())[None]).item()
 
     def distance(self, X: Any) -> Array:
         """The signed Euclidean distance to the separating hyperplane, positive on the side of `classes_[1]`.

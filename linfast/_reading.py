@@ -27,7 +27,7 @@ class Reader(NamedTuple):
     def rows(self, batch: Batch, features: Any, schema: Schema | None, centre: bool) -> tuple[ArrayRows, Array | None]:
         """The rows, whose targets are class numbers for a classifier, and the classes."""
         require_targets(batch.y, self.owner)
-        n_rows, classes = features.shape[0], self.classes
+        n_rows, classes, batch = features.shape[0], self.classes, batch.ordered_like(schema)
         if self.is_classifier:
             labels, positions = labels_of(batch.y)
             labels = as_labels(labels, n_rows) if positions is None else labels

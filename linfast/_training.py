@@ -134,7 +134,7 @@ def _survey_batch(
 
 def _surveyed(model: Any, reader: Reader, source: Source, roles: Roles, relation: str) -> tuple[Rows, Any, Array]:
     known = None if relation == NEW else model._schema
-    reader = reader._replace(schema=known, n_jobs=source.threads(reader.n_jobs))
+    reader = reader._replace(schema=known, n_jobs=source.threads(reader.n_jobs), handle_unknown=model.handle_unknown)
     wants_moments, verbose = model._needs_only_moments, getattr(model, "verbose", 0)
     reservoir = Reservoir() if source.is_local and not wants_moments else None
     merge = partial(Survey.merge, intercept=reader.intercept, is_fixed=known is not None)
@@ -150,7 +150,7 @@ def _surveyed(model: Any, reader: Reader, source: Source, roles: Roles, relation
         raise ValueError(f"X has {survey.form[0]} features, but the model was fitted on {model.n_features_in_}.")
 
     X: Any = sp.csr_array((1, survey.form[0])) if survey.is_sparse else np.zeros((1, survey.form[0]))
-    if schema is not None:
+    if schema is not None and not survey.is_sparse:
         coded = {c.name: Coded([c.levels[0]], np.zeros(1, int)) for c in schema.categories}
         X = schema.encode(Columns(schema.names, list(X.T.copy()), coded, 1))
     targets = np.zeros((1, *survey.form[1]), np.uint8)

@@ -37,8 +37,8 @@ def as_features(X: Any, keeps_integers: bool = False) -> Matrix:
     elif not (is_plain and X.dtype in FLOATS):
         if sp.issparse(X):
             return _as_csr(X)
-        if np.ma.is_masked(X):
-            X = X.astype(np.float64).filled(np.nan)
+        if np.ma.is_masked(X) or (is_plain and X.dtype.kind in "mM"):
+            X = as_reals(X, "X")
         X = check_array(X, dtype=list(FLOATS), ensure_all_finite=False, input_name="X")
     flags = X.flags
     return X if flags.aligned and (flags.c_contiguous or flags.f_contiguous) else X.copy(order="K")
@@ -137,6 +137,8 @@ def as_reals(values: Any, name: str) -> Array:
     array = values.astype(np.float64).filled(np.nan) if np.ma.is_masked(values) else np.asarray(values)
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported in {name}.")
+    if array.dtype.kind in "mM":
+        return np.where(np.isnat(array), np.nan, array.astype(np.float64))
     try:
         return np.require(array, array.dtype if array.dtype in FLOATS else np.float64, ["A"])
     except (TypeError, ValueError) as error:

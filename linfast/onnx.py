@@ -14,6 +14,7 @@ import numpy as np
 from linfast._base import LinearClassifier
 from linfast._basis import Basis
 from linfast._extras import import_extra
+from linfast._frames.columns import require_columns
 from linfast._saving.state import ESTIMATORS
 
 skl2onnx = import_extra("skl2onnx", "linfast.onnx")
@@ -68,8 +69,10 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
     if model._schema is not None and model._schema.categories:
         raise ValueError("A model with categorical columns cannot be exported; put a OneHotEncoder before it instead.")
     inputs, names = operator.inputs, list(getattr(model, "feature_names_in_", ()))
-    if sorted(given.raw_name for given in inputs) == sorted(names):  # a frame's columns, in any order
-        inputs = sorted(inputs, key=lambda given: names.index(given.raw_name))
+    by_name = {given.raw_name: given for given in inputs}
+    if by_name.keys() & set(names) and (len(inputs) > 1 or inputs[0].type.shape[1:] == [1]):  # a frame's columns
+        require_columns(by_name, names)
+        inputs = [by_name[name] for name in names]
     X, coef = (
         graph("Concat", *(graph("Cast", given.full_name, to=_DOUBLE) for given in inputs), axis=1),
         model._stacked_coef(),
@@ -83,7 +86,7 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
         labels = np.array(model.classes_.tolist())
         labels = labels if labels.dtype.kind == "U" else labels.astype(np.int64)
         graph("Gather", labels, graph("ArgMax", scores, axis=1, keepdims=0), into=operator.outputs[0])
-        if hasattr(model, "predict_proba"):
+        if hasattr(model, "predict_proba") and not container.get_options(model, {"raw_scores": False})["raw_scores"]:
             # Of the margins -m and m, softmax would give sigmoid(2 m).
             scores = graph("Softmax", graph("Mul", scores, np.array([0.5 if len(model.coef_) == 1 else 1.0])), axis=1)
     graph("Cast", scores, into=operator.outputs[-1], to=_types.guess_proto_type(operator.outputs[-1].type))
@@ -104,7 +107,8 @@ def _classifier_shapes(operator: Any) -> None:
 
 for _name, _cls in ESTIMATORS.items():
     if issubclass(_cls, LinearClassifier):
-        _options = {"zipmap": [True, False, "columns"], "nocl": [True, False], "output_class_labels": [False, True]}
+        _options: dict[str, list] = {name: [True, False] for name in ("nocl", "output_class_labels", "raw_scores")}
+        _options["zipmap"] = [True, False, "columns"]
         skl2onnx.update_registered_converter(_cls, f"Linfast{_name}", _classifier_shapes, _convert, options=_options)
     else:
         skl2onnx.update_registered_converter(_cls, f"Linfast{_name}", _regressor_shapes, _convert)

@@ -1,4 +1,6 @@
+import datetime
 import decimal
+import io
 
 import numpy as np
 import pandas as pd
@@ -230,3 +232,38 @@ def test_a_positive_fit_does_not_depend_on_the_names_of_levels(high, method):
     frame = pd.DataFrame({"level": [high, "m", "n"] * 10})
     y = np.tile([5.0, 1, 2], 10)
     assert_allclose(getattr(LinearRegression(positive=True), method)(frame, y).predict(frame), y)
+
+
+@pytest.mark.parametrize("value", [datetime.date(2020, 1, 2), datetime.time(9), [1, 2]])
+def test_objects_that_are_no_levels(value):
+    frame = pd.DataFrame({"x": [1.0, 2, 4], "odd": pd.Series([value] * 3, dtype=object)})
+    with pytest.raises(ValueError, match="Column 'odd' has the type"):
+        Ridge().fit(frame, [1, 2, 3])
+
+
+def test_a_saved_index_is_no_feature(rng):
+    frame = shop_frame(rng).rename_axis("id").sample(frac=1, random_state=0)
+    assert "id" not in Ridge().fit(pa.Table.from_pandas(frame), "sales").feature_names_in_
+    with pytest.raises(ValueError, match="saved row numbers"):
+        Ridge().fit(pd.read_csv(io.StringIO(frame.rename_axis(None).to_csv())), "sales")
+
+
+def test_ordered_dictionaries_that_differ_between_chunks():
+    parts = [pd.DataFrame({"size": pd.Categorical(list(s), ordered=True), "y": [1.0, 3, 1]}) for s in ("aba", "aca")]
+    model = LinearRegression().fit(pa.concat_tables(map(pa.table, parts)), "y")
+    assert dict(zip(model.term_names_, model.coef_, strict=True)) == pytest.approx({"size=b": 2, "size=c": 2})
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+@pytest.mark.parametrize("model", [Ridge(), LogisticRegression(), SGDRegressor(random_state=0), RidgeCV([1, 10], cv=3)])
+def test_sparse_columns_stay_sparse(rng, monkeypatch, model, is_streamed):
+    words, y = sp.random_array((90, 30), density=0.1, rng=rng, format="csc"), np.arange(90) % 2
+    frame = pd.DataFrame.sparse.from_spmatrix((9 * words).astype(int)).add_prefix("word")
+    frame["length"] = rng.normal(size=90)
+    X = sp.csr_array(frame.to_numpy(float))
+    monkeypatch.delattr(linfast._frames.columns, "numbers")
+    both = [[linfast.Batches(lambda X=X: [(X, y)])] if is_streamed else [X, y] for X in (frame, X)]
+    found, expected = (clone(model).fit(*arguments) for arguments in both)
+    assert_allclose(found.coef_, expected.coef_, atol=1e-9)
+    assert_allclose(found.predict(frame[frame.columns[::-1]]), expected.predict(X), atol=1e-9)
+    assert_allclose(found.predict(dict(frame.iloc[0])), expected.predict(X[:1]), atol=1e-9)

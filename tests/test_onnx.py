@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from skl2onnx import to_onnx
 from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -65,3 +66,21 @@ def test_a_frames_columns_are_matched_by_name(rng):
     model, X = linfast.LogisticRegression().fit(frame[["price", "visits"]], frame["tier"]), frame[["visits", "price"]]
     session = onnxruntime.InferenceSession(to_onnx(model, X[:1]).SerializeToString())
     assert_array_equal(session.run(None, {name: X[[name]].to_numpy() for name in X})[0], model.predict(X))
+
+
+def test_a_sample_may_have_other_columns_but_must_have_the_models(rng):
+    frame = shop_frame(rng).assign(other=1.0)
+    model, X = linfast.Ridge().fit(frame[["price", "visits"]], frame["sales"]), frame[["other", "visits", "price"]]
+    session = onnxruntime.InferenceSession(to_onnx(model, X[:1]).SerializeToString())
+    found = session.run(None, {given.name: X[[given.name]].to_numpy() for given in session.get_inputs()})[0]
+    assert_allclose(found[:, 0], model.predict(X), rtol=1e-6)
+    with pytest.raises(ValueError, match="no column named 'price'"):
+        to_onnx(model, X[["visits", "other"]][:1])
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("model", [linfast.LogisticRegression(), linfast.RidgeClassifier()])
+def test_a_calibrator_gets_the_margins(rng, model, n_classes):
+    X = rng.normal(size=(300, 3)).astype("f4")
+    model = CalibratedClassifierCV(model).fit(X, labels_for(rng, X, n_classes))
+    assert_allclose(run(model, X, options={"zipmap": False})[1], model.predict_proba(X), atol=1e-5)

@@ -4,11 +4,23 @@ from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import is_into_dataframe, is_pandas_like_index
 
-from linfast._frames.columns import as_frame, as_series, coded, is_number, numbers, read_columns, require_columns
+from linfast._frames.columns import (
+    as_frame,
+    as_series,
+    coded,
+    index_columns,
+    is_number,
+    numbers,
+    read_columns,
+    require_columns,
+)
 from linfast._frames.schema import Schema
 from linfast._typing import Array
 from linfast._validation import as_features
+
+UNNAMED = {"", "Unnamed: 0"}
 
 
 class Batch(NamedTuple):
@@ -17,10 +29,12 @@ class Batch(NamedTuple):
     weights: Any
     groups: Any
     names: tuple[str, ...] | None  # the frame's other columns
+    targets: tuple[str, ...] = ()  # the names of y's columns
 
     @classmethod
     def of(cls, X: Any, y: Any, weights: Any = None, groups: Any = None, *, many_targets: bool = False) -> "Batch":
         frame = None if type(X) is np.ndarray else as_frame(X)
+        y = _as_names(y, frame, many_targets)
         are_names = many_targets and type(y) is list and y and all(isinstance(name, str) for name in y)
         named = [value for value in (*(y if are_names else [y]), weights, groups) if isinstance(value, str)]
         if frame is None:
@@ -28,13 +42,20 @@ class Batch(NamedTuple):
                 raise ValueError(f"{named[0]!r} would name a column, but X is not a data frame.")
             return cls(X, y, weights, groups, None)
         require_columns(frame.columns, named)
+        targets = tuple(y if are_names else map(str, _column_names(y)))
         y = np.column_stack([values_of(frame.get_column(name)) for name in y]) if are_names else y
         y, weights, groups = (frame.get_column(v) if isinstance(v, str) else v for v in (y, weights, groups))
-        if "" in frame.columns:
-            raise ValueError("X has a column with no name, as saved row numbers do. Drop it, or give it a name.")
         # pandas stores its index in Arrow and Parquet as columns, which the user never saw as such.
+        named += index_columns(frame.to_native().schema) if frame.implementation.is_pyarrow() else []
         names = (name for name in frame.columns if name not in named and not name.startswith("__index_level_"))
-        return cls(frame, y, weights, groups, tuple(names))
+        return cls(frame, y, weights, groups, tuple(names), targets)
+
+    def ordered_like(self, schema: Schema | None) -> "Batch":
+        """With the targets in the schema's order, if they have its names."""
+        if schema is None or self.targets == schema.targets or sorted(self.targets) != sorted(schema.targets):
+            return self
+        order = list(map(self.targets.index, schema.targets))
+        return self._replace(y=np.asarray(values_of(self.y))[:, order], targets=schema.targets)
 
     @property
     def n_rows(self) -> int:
@@ -44,8 +65,11 @@ class Batch(NamedTuple):
         """X as an array and None or, for a frame, as its columns and a schema of its own with every level."""
         if self.names is None:
             return as_features(self.X), None
+        if like is None and UNNAMED.intersection(self.names):
+            name = min(UNNAMED.intersection(self.names))
+            raise ValueError(f"X has a column with no name ({name!r}), as saved row numbers do. Drop or rename it.")
         columns = read_columns(self.X, self.names if like is None else like.names)
-        return columns, Schema.of(columns, declared)
+        return columns, Schema.of(columns, declared, self.targets if like is None else like.targets)
 
     def native(self) -> tuple[Any, ...]:
         """X without the named columns, the targets and the weights, as any library would take them."""
@@ -60,14 +84,28 @@ class Batch(NamedTuple):
             return (values if isinstance(values, nw.DataFrame | nw.Series) else np.asarray(values))[picks]
 
         X = self.X[picks] if self.names is not None else as_features(self.X)[picks]
-        return Batch(X, take(self.y), take(self.weights), take(self.groups), self.names)
+        return Batch(X, take(self.y), take(self.weights), take(self.groups), self.names, self.targets)
+
+
+def _column_names(y: Any) -> Any:
+    return getattr(y, "column_names", getattr(y, "columns", ())) if is_into_dataframe(y) else ()
+
+
+def _as_names(y: Any, frame: nw.DataFrame | None, many_targets: bool) -> Any:
+    """Columns' names as a list, or as the one name, where a sequence of them cannot be the targets themselves."""
+    if frame is None or not (type(y) in (list, tuple) or is_pandas_like_index(y)):
+        return y
+    if not (len(y) and all(isinstance(name, str) for name in y)) or (type(y) is not list and len(y) == len(frame)):
+        return y
+    return list(y) if many_targets else y[0] if len(y) == 1 < len(frame) else y
 
 
 def values_of(values: Any) -> Any:
     """A numeric series as floats, and any other series as an array. What is not a series stays as it is."""
     series = None if values is None or type(values) is np.ndarray else as_series(values)
     if series is None:
-        return values
+        is_nullable = hasattr(values, "iloc") and any(hasattr(dtype, "numpy_dtype") for dtype in set(values.dtypes))
+        return np.column_stack([values_of(column) for _, column in values.items()]) if is_nullable else values
     return numbers(series) if is_number(series.dtype) else series.to_numpy()
 
 

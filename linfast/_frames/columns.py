@@ -1,5 +1,6 @@
 """Reading the columns of pandas, polars and pyarrow tables."""
 
+import datetime
 import sys
 from collections import Counter
 from decimal import Decimal
@@ -11,11 +12,12 @@ import numpy as np
 import scipy.sparse as sp
 from narwhals.dependencies import is_into_dataframe, is_into_series
 
-from linfast._typing import Array
+from linfast._typing import Array, Matrix
 from linfast._validation import FLOATS, as_stored
 
 SMALL_FRAME = 10_000  # rows; copying these at once beats visiting each column
 MOST_COPIED = 1_000_000  # values
+NEVER_LEVELS = (datetime.date, datetime.time, datetime.timedelta, list, dict, set, np.ndarray)
 
 
 class Coded(NamedTuple):
@@ -29,7 +31,7 @@ class Coded(NamedTuple):
 
 class Columns(NamedTuple):
     names: tuple[str, ...]
-    numbers: list[Array] | Array  # of the columns that are not coded, in order
+    numbers: list[Array] | Matrix  # of the columns that are not coded, in order
     coded: dict[str, Coded]
     n_rows: int
 
@@ -60,6 +62,11 @@ def as_series(values: Any) -> nw.Series | None:
     return nw.from_native(values, series_only=True) if is_into_series(values) else None
 
 
+def index_columns(schema: Any) -> list:
+    """Those of an Arrow schema in which pandas stored its index."""
+    return (schema.pandas_metadata or {}).get("index_columns", [])
+
+
 def require_columns(available: Any, names: Any) -> None:
     present = set(available)
     if missing := [name for name in names if name not in present]:
@@ -84,8 +91,9 @@ def coded(series: nw.Series) -> Coded:
     if series.implementation.is_pyarrow():
         plain = native if is_text else native.cast(native.type.value_type)
         encoded = plain.dictionary_encode().combine_chunks()
-        if not is_text and native.type.ordered and native.num_chunks:
-            order = tuple(native.chunk(0).dictionary.to_pylist())
+        if not is_text and native.type.ordered:
+            orders = {tuple(chunk.dictionary.to_pylist()) for chunk in native.chunks if len(chunk)}
+            order = orders.pop() if len(orders) == 1 else None
         return Coded(encoded.dictionary.to_pylist(), encoded.indices.fill_null(-1).to_numpy(), order, is_text)
     codes, levels = native.factorize()
     order = tuple(native.cat.categories.tolist()) if hasattr(native, "cat") else None
@@ -112,8 +120,21 @@ def _is_plain(dtype: Any) -> bool:
     return dtype.is_float() or dtype.is_boolean() or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128))
 
 
-def _whole(frame: nw.DataFrame) -> Array | None:
-    """The frame as one array, if it has only plain numbers, and is small or is stored so."""
+def _sparse(frame: Any) -> Matrix | None:
+    """A pandas frame of plain numbers as a sparse matrix, if most of its columns leave out their zeros."""
+    dtypes = frame.dtypes.tolist()
+    is_sparse = [getattr(dtype, "fill_value", None) == 0 and dtype.kind in "biuf" for dtype in dtypes]
+    is_dense = [isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes]
+    if sum(is_sparse) + sum(is_dense) < len(dtypes) or sum(is_sparse) <= sum(is_dense):
+        return None
+    every_row, arrays = np.arange(len(frame), dtype=np.int32), [column.values for _, column in frame.items()]
+    rows = [a.sp_index.indices if sparse else every_row for a, sparse in zip(arrays, is_sparse, strict=True)]
+    values = np.concatenate([getattr(array, "sp_values", array) for array in arrays])
+    return sp.csc_array((values, np.concatenate(rows), np.cumsum([0, *map(len, rows)])), frame.shape)
+
+
+def _whole(frame: nw.DataFrame) -> Matrix | None:
+    """The frame as one matrix, if it has only plain numbers, and is small or is stored so."""
     native, is_small = frame.to_native(), len(frame) < min(SMALL_FRAME, MOST_COPIED / frame.shape[1])
     if not frame.implementation.is_pandas_like():
         if not (is_small and all(map(_is_plain, kinds := set(frame.schema.dtypes())))):
@@ -121,7 +142,7 @@ def _whole(frame: nw.DataFrame) -> Array | None:
         return frame.to_numpy().astype(np.float32 if kinds == {nw.Float32} else np.float64, copy=False)
     dtypes = set(native.dtypes.tolist())
     if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
-        return None
+        return _sparse(native) if any(hasattr(dtype, "fill_value") for dtype in dtypes) else None
     is_alike = len(dtypes) == 1 and dtypes <= set(FLOATS)
     if is_small:
         return native.to_numpy(None if is_alike else np.float64)
@@ -130,6 +151,16 @@ def _whole(frame: nw.DataFrame) -> Array | None:
     # A frame that wraps one array gives it back whole, without a copy.
     ends = [native.iloc[:, j].to_numpy() for j in (0, -1)]
     return native.to_numpy() if ends[0].base is not None and ends[0].base is ends[1].base else None
+
+
+def _require_levels(series: nw.Series, dtype: Any) -> None:
+    if dtype == nw.Object and series.implementation.is_pandas_like():
+        if not isinstance(first := series.item(0), NEVER_LEVELS):
+            return
+        dtype = type(first).__name__
+    elif dtype in (nw.String, nw.Categorical, nw.Enum):
+        return
+    raise ValueError(f"Column {series.name!r} has the type {dtype}. Convert it to numbers or to categories.")
 
 
 def read_columns(frame: nw.DataFrame, names: tuple[str, ...]) -> Columns:
@@ -151,10 +182,7 @@ def read_columns(frame: nw.DataFrame, names: tuple[str, ...]) -> Columns:
             continue
         if series.null_count():
             raise ValueError(f"Input X has a missing value at row {series.is_null().arg_true()[0]}, column {name!r}.")
-        if dtype not in (nw.String, nw.Categorical, nw.Enum) and not (
-            dtype == nw.Object and frame.implementation.is_pandas_like()
-        ):
-            raise ValueError(f"Column {name!r} has the type {dtype}. Convert it to numbers or to categories.")
+        _require_levels(series, dtype)
         column = coded(series)
         if "" in column.levels:  # how pyarrow reads an empty field of a CSV file
             row = np.argmax(column.codes == column.levels.index(""))

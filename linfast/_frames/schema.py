@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -88,15 +88,16 @@ class Category:
 class Schema:
     names: tuple[str, ...]
     categories: tuple[Category, ...] = ()
+    targets: tuple[str, ...] = field(default=(), compare=False)  # their names, if there are several
 
     @classmethod
-    def of(cls, columns: Columns, declared: bool = False) -> "Schema":
+    def of(cls, columns: Columns, declared: bool = False, targets: tuple[str, ...] = ()) -> "Schema":
         """With a term for every level that occurs or, with `declared`, that the column's type lists."""
         categories = (
             Category.of(name, (declared and column.order) or column.levels, column.order, column.is_text)
             for name, column in columns.coded.items()
         )
-        return cls(columns.names, tuple(categories))
+        return cls(columns.names, tuple(categories), targets)
 
     @cached_property
     def numeric(self) -> list[str]:
@@ -143,6 +144,8 @@ class Schema:
         """With a term for every level of either."""
         if odd := set(self.names) ^ set(other.names):
             raise ValueError(f"The column {min(odd)!r} is in some of the rows but not in others.")
+        if self.targets != other.targets and sorted(self.targets) == sorted(other.targets):
+            raise ValueError(f"The targets are {list(self.targets)} in some rows, but {list(other.targets)} in others.")
         others = {category.name: category for category in other.categories}
         self._require_kinds(others)
         pairs = ((category, others[category.name]) for category in self.categories)
@@ -150,7 +153,7 @@ class Schema:
             Category.of(a.name, a.levels + b.levels, a.order if a.order == b.order else None, a.is_text)
             for a, b in pairs
         )
-        return Schema(self.names, tuple(merged))
+        return Schema(self.names, tuple(merged), self.targets)
 
     def recoding(self, new: "Schema", intercept: bool) -> Matrix:
         """The matrix that takes rows of this schema's terms, after any intercept, to rows of the new one's."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from linfast._frames.columns import require_columns
+from linfast._frames.columns import index_columns, require_columns
 
 BATCH_VALUES = 4_000_000
 
@@ -24,7 +24,7 @@ def dataset_batches(dataset: Any, names: list[str] | None) -> Iterator[Any]:
     if not hasattr(dataset, "scanner"):  # it is one already, with the user's own settings
         return dataset.to_batches()
     require_columns(dataset.schema.names, names or ())
-    index = (dataset.schema.pandas_metadata or {}).get("index_columns", [])
+    index = index_columns(dataset.schema)
     names = names or [name for name in dataset.schema.names if name not in index]
     options = {"columns": names, "batch_size": _batch_rows(names), "batch_readahead": 1, "fragment_readahead": 1}
     try:
@@ -52,8 +52,15 @@ def _fragment_batches(fragment: Any, schema: Any, options: dict[str, Any]) -> It
         reader = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 18, pre_buffer=False)
         for batch in reader.iter_batches(options["batch_size"], [group.id for group in fragment.row_groups], stored):
             columns = [pyarrow.repeat(keys[name], len(batch)) if name in keys else batch[name] for name in names]
-            types = [schema.field(name).type for name in names]
-            yield pyarrow.table([c if c.type == t else c.cast(t) for c, t in zip(columns, types, strict=True)], names)
+            yield pyarrow.table([_cast(c, schema.field(n).type) for c, n in zip(columns, names, strict=True)], names)
+
+
+def _cast(column: Any, kind: Any) -> Any:
+    """A dataset's types are its first file's, which may be too narrow for a later one's values."""
+    try:
+        return column if column.type == kind else column.cast(kind)
+    except (ValueError, NotImplementedError):
+        return column
 
 
 def _one_ahead(batches: Iterator[Any]) -> Iterator[Any]:

@@ -168,3 +168,20 @@ def test_empty_sources_ids_and_progress(rng, capsys):
         Ridge().fit(Batches(lambda: pieces_of(frame)), "y")
     Ridge(verbose=1).fit(Batches(lambda: pieces_of(frame[["x", "y"]])), "y")
     assert "2000row" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("model", "target"), [(LinearRegression, "sales"), (LogisticRegression, "tier")])
+def test_a_source_is_scored_as_rows_in_memory_are(rng, model, target):
+    frame = shop_frame(rng)[["price", "region", target]]
+    model = model(handle_unknown="ignore").fit(frame, target).set_params(fit_intercept=False)
+    frame.loc[::3, "region"] = "elsewhere"
+    assert model.score(Batches(lambda: pieces_of(frame)), target) == pytest.approx(model.score(frame, target))
+
+
+def test_files_whose_types_are_wider_than_the_first_ones(rng, tmp_path):
+    first = pd.DataFrame({"x": np.arange(300), "kind": pd.Categorical(np.arange(300) % 5).rename_categories(str)})
+    second = pd.DataFrame({"x": rng.normal(size=300), "kind": pd.Categorical([f"k{n % 150}" for n in range(300)])})
+    parts = [part.assign(y=rng.normal(size=300)) for part in (first, second)]
+    for number, part in enumerate(parts):
+        part.to_parquet(tmp_path / f"{number}.parquet")
+    assert_allclose(Ridge().fit(ds.dataset(tmp_path), "y").coef_, Ridge().fit(pd.concat(parts), "y").coef_, atol=1e-12)
