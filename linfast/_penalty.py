@@ -20,8 +20,8 @@ class Penalty:
 
     @classmethod
     def of(cls, strength: float, width: int, intercept: bool, tikhonov: Any = None) -> "Penalty":
-        shape = np.ones(width)
-        shape[0] = not intercept
+        shape = np.empty(width)
+        shape[0], shape[1:] = not intercept, 1
         if tikhonov is None:
             return cls(strength, shape)
         gamma = _as_gamma(tikhonov, width - intercept)
@@ -39,7 +39,9 @@ class Penalty:
 
     def covers(self, intercept: bool) -> bool:
         """Whether Γ is diagonal and penalises every slope."""
-        return self.operator is None and bool(self.diagonal[intercept:].all())
+        return self.operator is None and bool(
+            np.count_nonzero(self.diagonal[intercept:]) == len(self.diagonal) - intercept
+        )
 
     def times(self, coef: Array) -> Array:
         """The gradient at `coef`, which is also the Hessian's product with it."""

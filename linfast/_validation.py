@@ -24,7 +24,7 @@ def as_stored(values: Array) -> Array:
 
 
 def as_features(X: Any, keeps_integers: bool = False) -> Matrix:
-    """A float array in C or Fortran order, or a CSR matrix; X itself when it already is one.
+    """A float array whose rows or columns are contiguous, or a CSR matrix; X itself when it already is one.
 
     A single pass has no need of floats, so for that it `keeps_integers`. NaN and infinity are left for the first pass
     over the rows to meet.
@@ -40,8 +40,14 @@ def as_features(X: Any, keeps_integers: bool = False) -> Matrix:
         if np.ma.is_masked(X) or (is_plain and X.dtype.kind in "mM"):
             X = as_reals(X, "X")
         X = check_array(X, dtype=list(FLOATS), ensure_all_finite=False, input_name="X")
-    flags = X.flags
-    return X if flags.aligned and (flags.c_contiguous or flags.f_contiguous) else X.copy(order="K")
+    return X if X.flags.aligned and (X.flags.forc or _is_slice(X)) else X.copy(order="K")
+
+
+def _is_slice(X: Array) -> bool:
+    """Some rows of a Fortran array, or most columns of a C array, such as all but the target's."""
+    (row_step, column_step), (n_rows, n_columns), size = X.strides, X.shape, X.itemsize
+    by_rows = column_step == size and n_columns * size <= row_step <= 2 * n_columns * size
+    return by_rows or (row_step == size and column_step >= n_rows * size)
 
 
 def _as_csr(X: Any) -> Matrix:

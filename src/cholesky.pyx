@@ -9,6 +9,40 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 cnp.import_array()
 
 
+cdef enum:
+    FEW = 40  # columns; up to here, calling LAPACK costs more than its work
+
+
+cdef bint invert_factor(double* matrix, Py_ssize_t size) noexcept nogil:
+    """Replace an upper triangle by the inverse of its Cholesky factor; false if it has none."""
+    cdef Py_ssize_t i, j, k
+    cdef double factor
+    cdef double* row
+    cdef double sums[FEW]
+    for i in range(size):
+        row = matrix + i * size
+        for k in range(i):
+            factor = matrix[k * size + i]
+            for j in range(i, size):
+                row[j] -= factor * matrix[k * size + j]
+        if not row[i] > 0:
+            return False
+        factor = 1 / sqrt(row[i])
+        for j in range(i, size):
+            row[j] *= factor
+    for i in reversed(range(size)):
+        row = matrix + i * size
+        for j in range(i, size):
+            sums[j] = j == i
+        for k in range(i + 1, size):
+            for j in range(k, size):
+                sums[j] -= row[k] * matrix[k * size + j]
+        factor = 1 / row[i]
+        for j in range(i, size):
+            row[j] = factor * sums[j]
+    return True
+
+
 def inverse_root(const double[:, :] gram, const double[:] added_diagonal):
     """The upper triangle B with B B' = inv(gram + diag(added_diagonal)), and the largest variance inflation.
 
@@ -33,8 +67,11 @@ def inverse_root(const double[:, :] gram, const double[:] added_diagonal):
             root[i * size + i] = 1
             for j in range(i + 1, size):
                 root[i * size + j] = gram[i, j] * scale[i] * scale[j]
+    if size <= FEW:
+        if not invert_factor(root, size):
+            return result, INFINITY
     # LAPACK reads columns, so its lower triangle is our upper one. Both calls work in place.
-    if dpotrf(result.T, lower=1, clean=0, overwrite_a=1)[1] or dtrtri(result.T, lower=1, overwrite_c=1)[1]:
+    elif dpotrf(result.T, lower=1, clean=0, overwrite_a=1)[1] or dtrtri(result.T, lower=1, overwrite_c=1)[1]:
         return result, INFINITY
     with nogil:
         for i in range(size):

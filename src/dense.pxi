@@ -213,7 +213,7 @@ cdef inline Py_ssize_t bytes_of(int dtype) noexcept nogil:
 
 cdef inline void aim_past(Lookahead* ahead, const Dense* dense, Span span) noexcept nogil:
     """Aim at the rows after `span`, at the pace that would have covered the span in the last tile's ticks."""
-    if span.picks or dense.row_step != dense.n_columns:
+    if span.picks or not dense.n_columns <= dense.row_step <= 2 * dense.n_columns:
         return
     cdef Py_ssize_t row_bytes = dense.row_step * dense.item_bytes, size = span.count * row_bytes
     cdef const char* start = <const char*>dense.values + span.first * row_bytes

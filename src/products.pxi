@@ -3,6 +3,7 @@
 cdef enum:
     GROUP = 3  # lines that a register block takes at once: 3 x LANES sums, and their operands, fit
     DEPTH = 4  # vectors of rows that `combine` takes at once
+    PANEL_LINES = 64  # that stay in the first-level cache while `combine` goes through many outputs
     PANEL_BYTES = 400_000  # of the lines that stay in the second-level cache during a wide Gram
 
 ctypedef fused element:
@@ -34,15 +35,16 @@ cdef inline bint owns(Band band, Py_ssize_t row) noexcept nogil:
 
 
 cdef inline void combine_group(Lines columns, const double* coef, Py_ssize_t coef_step, double* out,
-                               int n_out, Py_ssize_t length, Lookahead* ahead) noexcept nogil:
+                               int n_out, Py_ssize_t length, bint adds, Lookahead* ahead) noexcept nogil:
     cdef vec sums[2 * GROUP * DEPTH]
     cdef vec factor
     cdef const double* column
     cdef Lookahead near = ahead[0]
     cdef Py_ssize_t chunk, j, k, v
     for chunk in range(length // (DEPTH * LANES)):
-        for k in range(n_out * DEPTH):
-            sums[k] = splat(0)
+        for k in range(n_out):
+            for v in range(DEPTH):
+                sums[k * DEPTH + v] = load(out + k * columns.pitch + (chunk * DEPTH + v) * LANES) if adds else splat(0)
         column = <const double*>columns.start + chunk * DEPTH * LANES
         for j in range(columns.count):
             look_ahead(&near, pieces(n_out, 2))
@@ -59,25 +61,35 @@ cdef inline void combine_group(Lines columns, const double* coef, Py_ssize_t coe
     ahead[0] = near
 
 
-cdef void combine(Lines columns, const double* coef, double* out, Py_ssize_t n_out, Py_ssize_t length,
-                  Lookahead* ahead) noexcept nogil:
-    """Line k of `out` becomes the sum over j of coef[j, k] times column j."""
+cdef void combine_panel(Lines columns, const double* coef, double* out, Py_ssize_t n_out, Py_ssize_t length,
+                        bint adds, Lookahead* ahead) noexcept nogil:
     cdef Py_ssize_t k = 0, count
     while k < n_out:
         count = min(n_out - k, 2 * GROUP if LANES == MAX_LANES else GROUP)  # with twice the registers
         if count == 1:
-            combine_group(columns, coef + k, n_out, out + k * columns.pitch, 1, length, ahead)
+            combine_group(columns, coef + k, n_out, out + k * columns.pitch, 1, length, adds, ahead)
         elif count == 2:
-            combine_group(columns, coef + k, n_out, out + k * columns.pitch, 2, length, ahead)
+            combine_group(columns, coef + k, n_out, out + k * columns.pitch, 2, length, adds, ahead)
         elif count == 3:
-            combine_group(columns, coef + k, n_out, out + k * columns.pitch, 3, length, ahead)
+            combine_group(columns, coef + k, n_out, out + k * columns.pitch, 3, length, adds, ahead)
         elif count == 4:
-            combine_group(columns, coef + k, n_out, out + k * columns.pitch, 4, length, ahead)
+            combine_group(columns, coef + k, n_out, out + k * columns.pitch, 4, length, adds, ahead)
         elif count == 5:
-            combine_group(columns, coef + k, n_out, out + k * columns.pitch, 5, length, ahead)
+            combine_group(columns, coef + k, n_out, out + k * columns.pitch, 5, length, adds, ahead)
         else:
-            combine_group(columns, coef + k, n_out, out + k * columns.pitch, 6, length, ahead)
+            combine_group(columns, coef + k, n_out, out + k * columns.pitch, 6, length, adds, ahead)
         k += count
+
+
+cdef void combine(Lines columns, const double* coef, double* out, Py_ssize_t n_out, Py_ssize_t length,
+                  Lookahead* ahead) noexcept nogil:
+    """Line k of `out` becomes the sum over j of coef[j, k] times column j."""
+    cdef Py_ssize_t panel, first, n_panels = 1 if n_out <= 2 * GROUP else max(1, pieces(columns.count, PANEL_LINES))
+    cdef Py_ssize_t size = pieces(columns.count, n_panels)
+    for panel in range(n_panels):
+        first = panel * size
+        combine_panel(Lines(<double*>columns.start + first * columns.pitch, min(size, columns.count - first),
+                            columns.pitch), coef + first * n_out, out, n_out, length, panel > 0, ahead)
 
 
 cdef inline void cross_block(const element* left, int n_left, Py_ssize_t left_pitch, const element* right,

@@ -44,3 +44,30 @@ def renumber_columns(const index[::1] indices not None, const int64_t[::1] known
                     count += bits != 0
                     bits &= bits - 1
     return columns.base[:count].copy(), ranks_of(indices, &marks[0], &before[0]), ranks_of(known, &marks[0], &before[0])
+
+
+cdef struct Relabelling:
+    const int32_t* labels
+    uint32_t last_column
+    const int32_t* indices
+    int32_t* out
+    Py_ssize_t count
+    Py_ssize_t n_parts
+
+
+cdef void relabel_part(const void* task, Py_ssize_t part) noexcept nogil:
+    cdef Relabelling job = (<const Relabelling*>task)[0]
+    cdef Py_ssize_t i
+    for i in range(boundary(job.count, part, job.n_parts), boundary(job.count, part + 1, job.n_parts)):
+        job.out[i] = job.labels[min(<uint32_t>job.indices[i], job.last_column)]
+
+
+def relabel_columns(const int32_t[::1] indices not None, const int32_t[::1] labels not None, int threads):
+    """labels[indices], on several threads, where an index that is out of range counts as the last."""
+    if not (indices.shape[0] and labels.shape[0]):
+        raise ValueError("Expected some indices, and a label for each column.")
+    cdef int32_t[::1] out = np.empty(indices.shape[0], np.int32)
+    cdef Relabelling job = Relabelling(&labels[0], labels.shape[0] - 1, &indices[0], &out[0], out.shape[0],
+                                       max(1, threads))
+    run_parts(relabel_part, &job, job.n_parts)
+    return out.base

@@ -9,6 +9,8 @@ from sklearn.base import clone
 import linfast
 from linfast import LinearRegression, LogisticRegression, Ridge, SGDClassifier, SGDRegressor, reference
 from linfast._kernels import kernels
+from linfast._rows import ArrayRows
+from linfast._rows.occupied import OccupiedRows
 from tests.helpers import LAYOUTS, assert_fit, labels_for, table, targets_for
 
 WIDTH = 30_000
@@ -209,3 +211,16 @@ def test_renumbering_matches_numpy(rng, n_columns, dtype):
     assert_array_equal(columns, np.union1d(indices, known))
     assert_array_equal(columns[new_indices], indices)
     assert_array_equal(columns[new_known], known)
+
+
+@pytest.mark.parametrize("model", [Ridge(tol=1e-8), LogisticRegression(tol=1e-6)])
+def test_putting_frequent_columns_first_changes_nothing(rng, monkeypatch, model):
+    words = rng.permutation(13_000)[rng.zipf(1.2, (12_000, 90)) % 13_000]
+    X = sp.csr_array((rng.random(words.size), words.ravel().astype("i4"), np.arange(12_001, dtype="i4") * 90))
+    y, before = X @ rng.normal(size=X.shape[1]) % 2 > 1, X.indices.copy()
+    model = clone(model).set_params(tikhonov=rng.uniform(10, 20, X.shape[1]))
+    found = clone(model).fit(X, y).coef_
+    assert (np.diff(OccupiedRows.for_many_passes(ArrayRows(X, intercept=True)).columns) < 0).any()
+    assert (X.indices == before).all()
+    monkeypatch.setattr("linfast._rows.occupied.LEAST_VALUES_TO_ORDER", np.inf)
+    assert_allclose(found, model.fit(X, y).coef_, atol=1e-6)

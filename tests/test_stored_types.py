@@ -12,6 +12,7 @@ from sklearn.base import clone, is_classifier
 
 import linfast
 from linfast import LogisticRegression, Ridge, SGDClassifier, SGDRegressor
+from linfast._validation import as_features
 from tests.helpers import assert_fit, labels_for, table, targets_for
 
 TYPES = [np.int64, np.float64, bool, np.int32, np.float32, np.uint8, np.int8, np.uint16, np.uint64, np.longlong]
@@ -123,3 +124,20 @@ def test_sparse_predictions(rng, n_classes, method, form):
     X[150, 7] = np.nan
     with pytest.raises(ValueError, match="row 150, column 7"):
         answer(form(X))
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("shape", [(3000, 3), (3000, 70), (2000, 520), (40, 300)])
+@pytest.mark.parametrize(
+    "model", [linfast.Ridge(), linfast.LogisticRegression(), linfast.SGDClassifier(random_state=0)]
+)
+def test_slices_are_read_in_place(rng, order, dtype, shape, model):
+    whole = np.full((shape[0] + 3, shape[1] + 3), np.nan, dtype, order)
+    X = whole[1:-2, 2:-1]
+    X[:] = rng.normal(size=shape)
+    y = X[:, 0] + rng.logistic(size=len(X)) > 0
+    assert as_features(X) is X
+    found, expected = (clone(model).fit(rows, y) for rows in (X, X.copy(order)))
+    assert_allclose(found.coef_, expected.coef_, atol=1e-9)
+    assert_allclose(found.predict(X), expected.predict(X.copy(order)), atol=1e-8)

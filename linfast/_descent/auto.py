@@ -92,7 +92,11 @@ class AutoEpochs:
     def _measure(self) -> None:
         problem, weight = self.stepper.problem, self.stepper.mean_weight * self.sample.n_rows
         self.hessian, self.measured_at = self.plain, self.best.value
-        if problem.loss != Loss.SQUARED:
+        if problem.loss == Loss.LOGISTIC and not self.best.coef[self.rows.intercept :].any():
+            decay = math.exp(-abs(self.best.coef.item(0)) * self.rows.intercept)  # every row has the same margin
+            self.level = decay / (1 + decay) ** 2 + 1e-12
+            self.hessian = (1 + PLAIN_SHARE * self.as_matrix) * self.level * self.plain
+        elif problem.loss != Loss.SQUARED:
             curvature = problem.curvature(self.sample, self.best.coef, self.as_matrix) / weight
             curvature = curvature if self.as_matrix else curvature[1]
             diagonals = [m.diagonal(0, 1, 2) if self.as_matrix else m for m in (curvature, self.plain)]

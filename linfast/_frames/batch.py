@@ -17,6 +17,7 @@ from linfast._frames.columns import (
     require_columns,
 )
 from linfast._frames.schema import Schema
+from linfast._frames.whole import names_of
 from linfast._typing import Array
 from linfast._validation import as_features
 
@@ -41,13 +42,14 @@ class Batch(NamedTuple):
             if named:
                 raise ValueError(f"{named[0]!r} would name a column, but X is not a data frame.")
             return cls(X, y, weights, groups, None)
-        require_columns(frame.columns, named)
+        available = names_of(frame)
+        require_columns(available, named)
         targets = tuple(y if are_names else map(str, _column_names(y)))
         y = np.column_stack([values_of(frame.get_column(name)) for name in y]) if are_names else y
         y, weights, groups = (frame.get_column(v) if isinstance(v, str) else v for v in (y, weights, groups))
         # pandas stores its index in Arrow and Parquet as columns, which the user never saw as such.
         named += index_columns(frame.to_native().schema) if frame.implementation.is_pyarrow() else []
-        names = (name for name in frame.columns if name not in named and not name.startswith("__index_level_"))
+        names = (name for name in available if name not in named and not name.startswith("__index_level_"))
         return cls(frame, y, weights, groups, tuple(names), targets)
 
     def ordered_like(self, schema: Schema | None) -> "Batch":

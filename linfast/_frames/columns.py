@@ -10,13 +10,12 @@ from typing import Any, NamedTuple
 import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse as sp
-from narwhals.dependencies import is_into_dataframe, is_into_series
+from narwhals.dependencies import is_into_dataframe, is_into_series, is_pyarrow_table
 
+from linfast._frames.whole import as_one_matrix, dtypes_of, is_plain, names_of
 from linfast._typing import Array, Matrix
-from linfast._validation import FLOATS, as_stored
+from linfast._validation import as_stored
 
-SMALL_FRAME = 10_000  # rows; copying these at once beats visiting each column
-MOST_COPIED = 1_000_000  # values
 NEVER_LEVELS = (datetime.date, datetime.time, datetime.timedelta, list, dict, set, np.ndarray)
 
 
@@ -45,11 +44,11 @@ def as_frame(X: Any) -> nw.DataFrame | None:
         return X
     if sp.issparse(X) or not is_into_dataframe(X):
         return None
-    names = getattr(X, "column_names", None) or X.columns
+    names = X.schema.names if is_pyarrow_table(X) else X.columns
     names = names if isinstance(names, list) else names.tolist()
-    if repeated := [name for name, count in Counter(map(str, names)).items() if count > 1]:
-        raise ValueError(f"X has more than one column named {repeated[0]!r}.")
-    if not all(isinstance(name, str) for name in names):
+    if len(set(map(str, names))) < len(names):
+        raise ValueError(f"X has more than one column named {Counter(map(str, names)).most_common(1)[0][0]!r}.")
+    if not all(issubclass(kind, str) for kind in set(map(type, names))):
         if all(dtype.kind in "biuf" for dtype in X.dtypes) and not any(isinstance(name, str) for name in names):
             return None  # pandas' default numbering names nothing, so this is just an array
         X = X.set_axis(list(map(str, names)), axis=1)
@@ -115,66 +114,33 @@ def numbers(series: nw.Series) -> Array:
     return np.require(values, values.dtype if values.dtype == np.float32 else np.float64, ["C", "A"])
 
 
-def _is_plain(dtype: Any) -> bool:
-    """Whether NumPy has this type of number."""
-    return dtype.is_float() or dtype.is_boolean() or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128))
-
-
-def _sparse(frame: Any) -> Matrix | None:
-    """A pandas frame of plain numbers as a sparse matrix, if most of its columns leave out their zeros."""
-    dtypes = frame.dtypes.tolist()
-    is_sparse = [getattr(dtype, "fill_value", None) == 0 and dtype.kind in "biuf" for dtype in dtypes]
-    is_dense = [isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes]
-    if sum(is_sparse) + sum(is_dense) < len(dtypes) or sum(is_sparse) <= sum(is_dense):
-        return None
-    every_row, arrays = np.arange(len(frame), dtype=np.int32), [column.values for _, column in frame.items()]
-    rows = [a.sp_index.indices if sparse else every_row for a, sparse in zip(arrays, is_sparse, strict=True)]
-    values = np.concatenate([getattr(array, "sp_values", array) for array in arrays])
-    return sp.csc_array((values, np.concatenate(rows), np.cumsum([0, *map(len, rows)])), frame.shape)
-
-
-def _whole(frame: nw.DataFrame) -> Matrix | None:
-    """The frame as one matrix, if it has only plain numbers, and is small or is stored so."""
-    native, is_small = frame.to_native(), len(frame) < min(SMALL_FRAME, MOST_COPIED / frame.shape[1])
-    if not frame.implementation.is_pandas_like():
-        if not (is_small and all(map(_is_plain, kinds := set(frame.schema.dtypes())))):
-            return None
-        return frame.to_numpy().astype(np.float32 if kinds == {nw.Float32} else np.float64, copy=False)
-    dtypes = set(native.dtypes.tolist())
-    if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
-        return _sparse(native) if any(hasattr(dtype, "fill_value") for dtype in dtypes) else None
-    is_alike = len(dtypes) == 1 and dtypes <= set(FLOATS)
-    if is_small:
-        return native.to_numpy(None if is_alike else np.float64)
-    if not is_alike:
-        return None
-    # A frame that wraps one array gives it back whole, without a copy.
-    ends = [native.iloc[:, j].to_numpy() for j in (0, -1)]
-    return native.to_numpy() if ends[0].base is not None and ends[0].base is ends[1].base else None
-
-
 def _require_levels(series: nw.Series, dtype: Any) -> None:
     if dtype == nw.Object and series.implementation.is_pandas_like():
         if not isinstance(first := series.item(0), NEVER_LEVELS):
             return
-        dtype = type(first).__name__
+        kind = type(first).__name__
     elif dtype in (nw.String, nw.Categorical, nw.Enum):
         return
-    raise ValueError(f"Column {series.name!r} has the type {dtype}. Convert it to numbers or to categories.")
+    else:
+        kind = str(series.dtype)
+    raise ValueError(f"Column {series.name!r} has the type {kind}. Convert it to numbers or to categories.")
 
 
 def read_columns(frame: nw.DataFrame, names: tuple[str, ...]) -> Columns:
-    require_columns(frame.columns, names)
+    is_in_order = tuple(names_of(frame)) == names
+    if not is_in_order:
+        require_columns(names_of(frame), names)
     if not (len(frame) and names):
         raise ValueError(f"X is empty: it has {len(frame)} rows and {len(names)} columns to fit on.")
-    frame = frame if tuple(frame.columns) == names else frame.select(names)
-    if (whole := _whole(frame)) is not None:
+    frame = frame if is_in_order else frame.select(names)
+    if (whole := as_one_matrix(frame)) is not None:
         return Columns(names, whole, {}, len(frame))
     found, coded_columns, native = [], {}, frame.to_native()
-    for name, dtype in zip(names, frame.schema.dtypes(), strict=True):
+    for name, dtype in zip(names, dtypes_of(frame), strict=True):
         # Wrapping a column costs more than a small batch's fit, and all three libraries can do this alike.
-        if _is_plain(dtype) and (values := native[name].to_numpy()).dtype.kind in "biuf":
-            found.append(np.require(as_stored(values), None, ["C", "A"]))
+        if is_plain(dtype) and (values := native[name].to_numpy()).dtype.kind in "biuf":
+            values = as_stored(values)
+            found.append(values if values.flags.c_contiguous and values.flags.aligned else values.copy())
             continue
         series = frame.get_column(name)
         if is_number(dtype) or hasattr(series.to_native(), "sparse"):

@@ -176,6 +176,8 @@ class Schema:
 
     def encode(self, columns: Columns, handle_unknown: str = "error") -> Array | Table:
         self._require_kinds(columns.coded)
+        if not self.categories:
+            return Table(columns.numbers, None) if isinstance(columns.numbers, list) else as_features(columns.numbers)
         used = [(category, start) for category, start in self.laid_out if category.n_terms]
         size = columns.n_rows * len(used)
         places = np.empty((columns.n_rows, len(used)), np.int32 if size < 2**31 else np.int64)
@@ -187,7 +189,7 @@ class Schema:
                 places[:, number], values[:, number] = (start + positions.clip(0))[codes], (positions >= 0)[codes]
                 number += 1
         if not used:
-            return Table(columns.numbers, None) if isinstance(columns.numbers, list) else as_features(columns.numbers)
+            return Table(columns.numbers, None)
         starts = np.arange(0, size + 1, len(used), dtype=places.dtype)
         return Table(columns.numbers, csr_of(values.ravel(), places.ravel(), starts, used[-1][1] + used[-1][0].n_terms))
 

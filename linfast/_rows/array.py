@@ -148,7 +148,8 @@ class ArrayRows(Rows):
         """With each row's dense values together in memory, copied there if need be."""
         if isinstance(self.X, Table):
             return self.replace(X=Table(np.ascontiguousarray(self.X.stacked_numbers()), self.sparse))
-        return self if self.dense is None or self.X.flags.c_contiguous else self.replace(X=np.ascontiguousarray(self.X))
+        is_so = self.dense is None or self.X.flags.c_contiguous or self.X.strides[1] == self.X.itemsize
+        return self if is_so else self.replace(X=np.ascontiguousarray(self.X))
 
     def as_floats(self) -> Self:
         """With dense columns of one float type, converted if need be."""
@@ -202,7 +203,8 @@ class ArrayRows(Rows):
 
     def sample(self, count: int, seed: int) -> Self:
         # One short run from each equal stretch: fair to sorted rows, and it uses whole cache lines.
-        run = 8 if isinstance(self.dense, list) or (self.dense is not None and self.dense.flags.f_contiguous) else 1
+        dense = self.dense
+        run = 8 if isinstance(dense, list) or (dense is not None and dense.strides[0] == dense.itemsize) else 1
         stretch = max(run, self.n_rows * run // count)
         starts = np.arange(0, self.n_rows - stretch + 1, stretch)
         starts += np.random.default_rng(seed).integers(0, stretch - run + 1, len(starts))

@@ -193,7 +193,7 @@ class Rows(ABC):
             sums = Sums(*self.reduce(methodcaller("sweep", *arguments), cycles))
             if self.n_exclusive and curvature == Curvature.GRAM:
                 return sums._replace(curvature=list(map(Arrow.of, sums.curvature)))
-            if curvature and not value_only and (single or not coef[1:].any()):
+            if curvature and not value_only and (single or not np.count_nonzero(coef[1:])):
                 self._check_underflow(sums, curvature, single)
         except FloatingPointError:
             if not single:
@@ -203,7 +203,7 @@ class Rows(ABC):
 
     def _check_underflow(self, sums: Sums, curvature: Curvature, single: bool) -> None:
         squares = sums.curvature[1].T if curvature <= Curvature.DIAGONAL else sums.curvature.diagonal(0, 1, 2)
-        if squares.min() >= LEAST_SQUARES[single]:
+        if not np.count_nonzero(squares < LEAST_SQUARES[single]):
             return
         # A column of zeros has no gradient either.
         lost = (squares.max(axis=0) < LEAST_SQUARES[single]) & sums.gradient.any(axis=1)
@@ -247,7 +247,7 @@ class Rows(ABC):
     def unshifted(self, coef: Array) -> Array:
         """Coefficients for the columns as the user gave them."""
         coef = coef.copy()
-        coef[0] -= self.shift[: self.n_dense] @ coef[: self.n_dense]
+        coef[0] -= self.shift[: self.n_dense].dot(coef[: self.n_dense])
         return coef
 
     def shifted(self, coef: Array) -> Array:

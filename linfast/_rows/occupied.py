@@ -1,6 +1,9 @@
-"""Sparse rows without their empty columns, which hashing leaves many of, and whose coefficients are zero."""
+"""Sparse rows without their empty columns, which hashing leaves many of, and whose coefficients are zero.
 
-from typing import Literal, NoReturn
+The columns that are kept may be put in another order.
+"""
+
+from typing import Literal, NoReturn, TypeGuard
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,11 +13,15 @@ from linfast._kernels import kernels
 from linfast._penalty import Penalty
 from linfast._rows.array import ArrayRows
 from linfast._rows.base import Rows
+from linfast._threads import threads_for
 from linfast._typing import Array
 
 LEAST_WIDTH = 12_001  # too many for least squares to keep its sums, which would have to cover every column
 MOST_VALUES_PER_COLUMN = 30  # beyond this the passes outweigh the work on coefficients
 MOST_OCCUPIED = 0.8
+LEAST_VALUES_TO_ORDER = 1_000_000
+SAMPLED, RUN = 100_000, 64  # values
+CACHED = 4096  # coefficients
 NO_COLUMNS = np.zeros(0, np.int64)
 
 
@@ -27,6 +34,10 @@ def laid_out(values: Array, places: Array, width: int, order: Literal["C", "F"] 
     wide = np.zeros((width, *values.shape[1:]), order=order)
     wide[places] = values
     return wide
+
+
+def _is_wide_and_sparse(rows: Rows) -> TypeGuard[ArrayRows]:
+    return rows.width >= LEAST_WIDTH and type(rows) is ArrayRows and sp.issparse(rows.X)
 
 
 class OccupiedRows(ArrayRows):
@@ -42,7 +53,7 @@ class OccupiedRows(ArrayRows):
         cls, rows: Rows, most_values_per_column: float = MOST_VALUES_PER_COLUMN, known: Array = NO_COLUMNS
     ) -> "OccupiedRows | None":
         """None unless it is worth leaving the other columns out. The `known` ones are kept too."""
-        if rows.width < LEAST_WIDTH or type(rows) is not ArrayRows or not sp.issparse(rows.X):
+        if not _is_wide_and_sparse(rows):
             return None
         X, n_values = rows.sparse, int(rows.sparse.indptr[-1])
         if not n_values + len(known) or n_values >= most_values_per_column * rows.width:
@@ -50,7 +61,30 @@ class OccupiedRows(ArrayRows):
         columns, indices, known_at = kernels.renumber_columns(X.indices[:n_values], known, X.shape[1])
         if len(columns) > MOST_OCCUPIED * rows.width:
             return None
-        values = X.data[:n_values]
+        return cls._keeping(rows, columns, indices, known_at)
+
+    @classmethod
+    def for_many_passes(cls, rows: Rows) -> "OccupiedRows | None":
+        """Without empty columns or, if a few columns hold most values, with those together so that they stay cached."""
+        if (occupied := cls.of(rows)) or not _is_wide_and_sparse(rows):
+            return occupied
+        X, n_values = rows.sparse, int(rows.sparse.indptr[-1])
+        if rows.n_rows * rows.n_stored < max(n_values / 2, LEAST_VALUES_TO_ORDER) or X.indices.dtype != np.int32:
+            return None
+        sample = X.indices[: n_values // RUN * RUN].reshape(-1, RUN)[:: n_values // SAMPLED].ravel()
+        counts = np.bincount(sample, minlength=X.shape[1])
+        columns = np.argsort(~counts.clip(max=255).astype(np.uint8), kind="stable")
+        if counts[columns[:CACHED]].sum() < counts[:CACHED].sum() + len(sample) / 2:
+            return None
+        labels = np.empty(len(columns), np.int32)
+        labels[columns] = np.arange(len(columns))
+        indices = kernels.relabel_columns(X.indices[:n_values], labels, threads_for(2 * n_values, rows.n_jobs))
+        return cls._keeping(rows, columns, indices, NO_COLUMNS)
+
+    @classmethod
+    def _keeping(cls, rows: ArrayRows, columns: Array, indices: Array, known_at: Array) -> "OccupiedRows":
+        X = rows.sparse
+        values = X.data[: len(indices)]
         values.flags.writeable = False  # sorting the new indices in place would scramble the caller's matrix
         places = coefficient_places(columns, rows.intercept)
         narrow = cls.__new__(cls)

@@ -29,6 +29,14 @@ def huge_columns(rows: ArrayRows, weights: Array) -> Array:
     return np.sort(order[places[places >= len(order) - rows.n_rows // 2].min(initial=len(order)) :])
 
 
+def shows_huge_columns(rows: ArrayRows) -> bool:
+    """By a glance at two rows."""
+    values = rows.typical_values(3)
+    sizes = abs(values[0] - rows.intercept * values[-1])
+    sizes = sizes[sizes > 0]
+    return len(sizes) > 0 and sizes.max() > np.sqrt(10 * HUGE * len(sizes) / rows.n_rows) * np.median(sizes)
+
+
 class Border(NamedTuple):
     places: Array  # among the coefficients
     basis: Array  # combinations of them whose margins are orthogonal

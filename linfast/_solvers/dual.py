@@ -10,7 +10,7 @@ from linfast._frames.table import plain
 from linfast._kernels import Curvature, Loss, kernels
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows
-from linfast._solvers.border import Border
+from linfast._solvers.border import Border, shows_huge_columns
 from linfast._solvers.coarse import CoarseGram, build_cycles, iteration_cycles, mean_squared_cosine
 from linfast._solvers.direct import MILD_INFLATION, MOST_REFINEMENTS, UNREFINED_ERROR
 from linfast._solvers.factor import Factor
@@ -76,14 +76,21 @@ def _correctors(
     rows: ArrayRows, border: Border, slack: Array, products: Array | None
 ) -> Iterator[tuple[Border, Corrector | None]]:
     """Cheapest first."""
+    is_large = rows.n_rows >= max(ROUGH_FROM, ROWS_PER_TARGET * len(rows.target_shift))
+
+    def with_huge_columns() -> Iterator[tuple[Border, Corrector | None]]:
+        if (wider := border.with_huge_columns(rows, bool(slack.any()))) and without_repeats(rows) is None:
+            for single in (True, False)[not is_large :]:
+                yield wider, _by_factorising(rows, wider, slack, None, single)
+
+    apart = with_huge_columns()  # runs once: now if a glance shows any, or else after a failure
+    if is_large and shows_huge_columns(rows):
+        yield from apart
     # Iterating cannot find the rank, which a fit without a penalty reports.
     if products is None and slack.all() and rows.sparse is None:
         yield border, _by_iterating(rows, border.weights, slack)
-    is_large = rows.n_rows >= max(ROUGH_FROM, ROWS_PER_TARGET * len(rows.target_shift))
     yield border, _by_factorising(rows, border, slack, products, single=is_large)
-    if (wider := border.with_huge_columns(rows, bool(slack.any()))) and without_repeats(rows) is None:
-        for single in (True, False)[not is_large :]:
-            yield wider, _by_factorising(rows, wider, slack, None, single)
+    yield from apart
     if is_large:
         yield border, _by_factorising(rows, border, slack, products, single=False)
 

@@ -38,7 +38,7 @@ class Factor(NamedTuple):
         return self.basis.shape[1]
 
     def solve(self, gradient: Array) -> Array:
-        return self.basis @ (self.basis.T @ gradient)
+        return self.basis.dot(self.basis.T.dot(gradient))
 
 
 def is_ill_conditioned(factor: Any) -> bool:
@@ -59,7 +59,7 @@ def _sum_rounding(rows: Rows) -> float:
 def rounding_noise(rows: Rows, gram: Any, precision: float) -> Array:
     """For each column, the length of the error that storing it and multiplying by it may have left."""
     lengths = np.sqrt(gram.diagonal())
-    return 2 * precision * (lengths + abs(rows.shift) * lengths[0]) + _sum_rounding(rows) * lengths
+    return (2 * precision + _sum_rounding(rows)) * lengths + 2 * precision * lengths.item(0) * abs(rows.shift)
 
 
 def cholesky(rows: Rows, gram: Array, penalty: Penalty) -> tuple[Array, float]:
@@ -108,7 +108,7 @@ def factorise(
             return _by_rounds(head, squares, times, resolution, own_noise, _sum_rounding(rows))
 
         return factorise_arrow(gram, penalty, times, factorise_head, lambda null: _without_dust(null, lengths, noise))
-    if inflation * resolution < 1 and (noise @ abs(basis)).max() < 1:
+    if inflation * resolution < 1 and max(noise.dot(abs(basis)).tolist()) < 1:
         return Factor(basis, inflation)
     del basis
     hessian = gram + penalty.matrix()

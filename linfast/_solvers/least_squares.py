@@ -41,7 +41,7 @@ def solve_least_squares(rows: Rows, penalty: Penalty, solver: str, tol: float, m
     """`solver` is "auto", "direct" or "cg"."""
     if solver != "cg" and rows.known_moments is not None:
         return fit_directly(rows, rows.known_moments, penalty)
-    if penalty.operator is None and (occupied := OccupiedRows.of(rows)):
+    if penalty.operator is None and (occupied := OccupiedRows.for_many_passes(rows)):
         fit = solve_least_squares(occupied, occupied.narrowed(penalty), solver, tol, max_iter)
         return Fit(occupied.widened(fit.coef), fit.report, fit.rank)
     if solver != "cg" and penalty.operator is None and (eliminating := rows.eliminating()).n_exclusive:
@@ -98,9 +98,13 @@ def _iterations_for(rows: Rows, exact: float, penalty: Penalty) -> int:
 def solve_wide(rows: ArrayRows, penalty: Penalty, products: Array | None = None) -> Fit | None:
     """None if the rows are nearly dependent, and too many to copy. `products` are the compacted rows', if known."""
     rows = compacted(rows)
-    if (coef := solve_dual(rows, penalty, products)) is not None:
+    # Without a penalty, a repeated row is sure to make the dual fail.
+    distinct = None if penalty.strength else without_repeats(rows)
+    if distinct is None and (coef := solve_dual(rows, penalty, products)) is not None:
         return Fit(coef, Convergence("dual", True, 1, rows.passes, 0.0), rows.n_rows - rows.intercept)
-    if (distinct := without_repeats(rows)) is not None:
+    if penalty.strength:
+        distinct = without_repeats(rows)
+    if distinct is not None:
         return solve_wide(distinct, penalty)
     if rows.sparse is not None and rows.n_rows * rows.width > LARGEST_COPY:
         return None

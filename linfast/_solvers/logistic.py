@@ -16,7 +16,7 @@ from linfast._solvers.coarse_newton import approach_coarsely
 from linfast._solvers.direct import ALWAYS_REFINED
 from linfast._solvers.outliers import past_outliers
 from linfast._solvers.preconditioners import Balanced, ClassBlocks, SoftmaxHessian, block_factor
-from linfast._solvers.quasi_newton import CHEAP, Outcome, minimise
+from linfast._solvers.quasi_newton import CHEAP, Outcome, is_bounded, minimise
 from linfast._solvers.report import Convergence
 from linfast._solvers.separation import columns_in, is_still_moving, separates
 from linfast._solvers.shortest import least_norm
@@ -59,7 +59,7 @@ def goal_for(objective: Objective, totals: Array, tol: float) -> Callable[[float
 def solve_logistic(objective: Objective, totals: Array, start: Array | None, settings: Settings) -> Fit:
     """`totals` is each class's weight, and `start` is for the unshifted columns."""
     rows, penalty, (tol, max_iter, seed, exact, verbose) = objective.rows, objective.penalty, settings
-    if penalty.operator is None and (occupied := OccupiedRows.of(rows)):
+    if penalty.operator is None and (occupied := OccupiedRows.for_many_passes(rows)):
         narrow = Objective(occupied, objective.n_classes, occupied.narrowed(penalty))
         fit = solve_logistic(narrow, totals, None if start is None else start[occupied.places], settings)
         return Fit(occupied.widened(fit.coef), fit.report, occupied.places[fit.separating].tolist())
@@ -72,8 +72,10 @@ def solve_logistic(objective: Objective, totals: Array, start: Array | None, set
     if verbose and n_coarse:
         print(f"{n_coarse} iterations on a coarse copy of the rows")
     outcome = minimise(objective, coef, goal, max_iter - n_coarse, seed, exact=exact, verbose=verbose)
-    outcome = _unmasked(objective, outcome, goal, totals.sum() / rows.n_rows, settings)
-    outcome, separating = _look_further(objective, outcome, goal, settings)
+    separating: list[int] = []
+    if not is_bounded(outcome, goal):
+        outcome = _unmasked(objective, outcome, goal, totals.sum() / rows.n_rows, settings)
+        outcome, separating = _look_further(objective, outcome, goal, settings)
     coef = outcome.point.coef + outcome.step * outcome.converged
     if (factor := _first_factor(outcome)) and (ties := Ties.of(objective.rows, penalty, factor)):
         coef = least_norm(rows, ties.shared(coef), ties.free)

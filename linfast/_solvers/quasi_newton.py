@@ -179,8 +179,18 @@ def _cautious(estimate: float, directions: Directions, allowed: float, is_fresh:
     """The most that the true decrement is likely to be."""
     preconditioner = directions.preconditioner
     decrement = estimate * preconditioner.safety * (FRESH_SAFETY if is_fresh else STALE_SAFETY)
-    inner = preconditioner.inner if isinstance(preconditioner, Balanced) else preconditioner
-    if isinstance(inner, Diagonal) and estimate <= allowed:
-        bound = BOUND_SAFETY * float(inner.most_decrement(directions.point.gradient).sum())
+    if estimate <= allowed and (bound := _bound(preconditioner, directions.point)) is not None:
         return bound if needs_bound else min(decrement, bound)
     return decrement
+
+
+def _bound(preconditioner: Preconditioner, point: Point) -> float | None:
+    """On the decrement, by the penalty alone, which only a diagonal preconditioner keeps at hand."""
+    inner = preconditioner.inner if isinstance(preconditioner, Balanced) else preconditioner
+    return BOUND_SAFETY * float(inner.most_decrement(point.gradient).sum()) if isinstance(inner, Diagonal) else None
+
+
+def is_bounded(outcome: Outcome, goal: Callable[[float], float]) -> bool:
+    """Whether the penalty proves the goal met, whatever outliers or separation do to the rows' curvature."""
+    bound = _bound(outcome.preconditioner, outcome.point)
+    return bound is not None and bound <= goal(outcome.point.value)

@@ -18,6 +18,8 @@ def without_repeats(rows: ArrayRows) -> ArrayRows | None:
         if len({row.tobytes() for row in X[:, :: 1 + X.shape[1] // COLUMNS_GLANCED_AT]}) == len(X):
             return None
         keys = (row.tobytes() for row in X)
+    elif len(np.unique(X @ np.sin(np.arange(X.shape[1])))) == rows.n_rows:
+        return None
     else:
         keys = (X.indices[a:b].tobytes() + X.data[a:b].tobytes() for a, b in pairwise(X.indptr.tolist()))
     firsts: dict[bytes, int] = {}
