@@ -132,7 +132,8 @@ def descend(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, Py_ssiz
     run.rate, run.power, run.time, run.team.batch_size, run.team.opened = rate, power, time, batch_size, 0
     run.team.size = 1 if n_sparse else max(1, min(threads, batch_size // job.rows_ahead))
     cdef Py_ssize_t own_size = vectors + (job.pitch + 2 * depth + 1) * STRETCH
-    cdef Py_ssize_t[9] sizes = [vectors, vectors, job.pitch, job.pitch, 2 * vectors, run.team.size * own_size,
+    cdef Py_ssize_t[9] sizes = [vectors, vectors, job.pitch, job.pitch, (2 * GROUP + 1) * vectors,
+                                run.team.size * own_size,
                                 run.team.size * pieces(sizeof(Slice), sizeof(double)),
                                 depth * (batch_size + LANES) if n_sparse else 0,
                                 job.n_matrices * width * job.pitch]

@@ -27,7 +27,7 @@ cdef struct Descent:
     double* decay  # the penalty's pull on each
     double* dense_scales
     double* buffers  # STRETCH rows
-    double* direction  # room for two steps'
+    double* direction  # room for 2 * GROUP steps', and one more vector
     const double* pending  # the direction of a row's step that is still to be taken, or NULL
     double* lengths  # of that step, for each output
     double* margins  # the next row's, without it
@@ -114,6 +114,7 @@ cdef inline void settle(Descent* job) noexcept nogil:
     cdef Py_ssize_t j, k, step = job.table.step
     cdef double factor = job.shrinkage, pull = job.owed_rate * job.alpha
     cdef double* coef
+    cdef double* spare = job.direction + 2 * GROUP * job.n_outputs * job.pitch
     for j in range(job.sparse.n_columns):
         if job.scales:
             factor = 1 / (1 + pull * job.table.scales[j])
@@ -125,9 +126,9 @@ cdef inline void settle(Descent* job) noexcept nogil:
         coef = job.coef + k * job.pitch
         memcpy(job.gradient, coef, job.pitch * sizeof(double))
         job.gradient[0] *= not job.rows.intercept
-        precondition(job, k, job.gradient, job.direction)
+        precondition(job, k, job.gradient, spare)
         for j in range(job.n_dense):
-            coef[j] -= pull * job.direction[j]
+            coef[j] -= pull * spare[j]
     for j in range(job.rows.width if job.drift else 0):
         for k in range(job.n_outputs):
             coef = job.coef + k * job.pitch + j if j < job.n_dense else job.table.values + (j - job.n_dense) * step + k
@@ -140,7 +141,7 @@ cdef inline const double* precondition(Descent* job, Py_ssize_t output, const do
     cdef Py_ssize_t i
     if job.matrix:
         symmetric_times(job.matrix + (output if job.n_matrices > 1 else 0) * job.n_dense * job.pitch, job.n_dense,
-                        vector, out)
+                        &vector, 1, out, 0)
     elif job.scales:
         for i in range(job.pitch // LANES):
             (<vec*>out)[i] = (<const vec*>vector)[i] * (<vec*>job.dense_scales)[i]

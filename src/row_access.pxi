@@ -80,35 +80,3 @@ cdef inline vec partial_dot(const double* a, const double* b, Py_ssize_t n_vecto
     if n_vectors % 2:
         even += (<const vec*>a)[n_vectors - 1] * (<const vec*>b)[n_vectors - 1]
     return even + odd
-
-
-cdef inline void combine_strip(const double* matrix, Py_ssize_t size, const double* vector, double* out,
-                               int n_vectors) noexcept nogil:
-    """`vector` times a strip of the matrix's columns. Odd and even rows are summed apart, so that the sums overlap."""
-    cdef vec even[4]
-    cdef vec odd[4]
-    cdef Py_ssize_t pair, v, pitch = round_up(size, LANES)
-    for v in range(n_vectors):
-        even[v], odd[v] = splat(0), splat(0)
-        if size % 2:
-            even[v] = vector[size - 1] * load(matrix + (size - 1) * pitch + v * LANES)
-    for pair in range(size // 2):
-        for v in range(n_vectors):
-            even[v] += vector[2 * pair] * load(matrix + 2 * pair * pitch + v * LANES)
-            odd[v] += vector[2 * pair + 1] * load(matrix + (2 * pair + 1) * pitch + v * LANES)
-    for v in range(n_vectors):
-        store(out + v * LANES, even[v] + odd[v])
-
-
-cdef inline void symmetric_times(const double* matrix, Py_ssize_t size, const double* vector,
-                                 double* out) noexcept nogil:
-    """out = matrix @ vector, where the matrix's rows are padded to whole vectors."""
-    cdef Py_ssize_t strip, n_vectors = pieces(size, LANES), done = n_vectors // 4 * 4 * LANES
-    for strip in range(n_vectors // 4):
-        combine_strip(matrix + strip * 4 * LANES, size, vector, out + strip * 4 * LANES, 4)
-    if n_vectors % 4 == 3:
-        combine_strip(matrix + done, size, vector, out + done, 3)
-    elif n_vectors % 4 == 2:
-        combine_strip(matrix + done, size, vector, out + done, 2)
-    elif n_vectors % 4 == 1:
-        combine_strip(matrix + done, size, vector, out + done, 1)

@@ -3,6 +3,10 @@
 # Each slope waits for the one before, through an exponential and a division. So that nothing else joins that chain,
 # a step is taken one row late, and the next row's margin is found without it and then corrected.
 
+cdef enum:
+    GROUPS_FROM = 8  # columns
+
+
 cdef inline double* buffer_for(const Descent* job, Py_ssize_t i) noexcept nogil:
     return job.buffers + (i & 3) * job.pitch
 
@@ -88,16 +92,30 @@ cdef inline void find_dual_slopes(Descent* job, Py_ssize_t i, double rate) noexc
         taken[k] = sign * size
 
 
+cdef inline const double* find_directions(Descent* job, Py_ssize_t i) noexcept nogil:
+    """Row i, preconditioned for each output. Reading a large matrix serves the rows that follow too."""
+    cdef Py_ssize_t k, size = job.n_outputs * job.pitch
+    cdef bint by_groups = job.matrix != NULL and job.pitch >= GROUPS_FROM and job.span.count > 1
+    cdef double* room = job.direction + (i % (2 * GROUP) if by_groups else i & 1) * size
+    cdef const double* rows[GROUP]
+    if not by_groups:
+        for k in range(1, job.n_matrices):
+            precondition(job, k, buffer_for(job, i), room + k * job.pitch)
+        return precondition(job, 0, buffer_for(job, i), room)
+    for k in range(GROUP):
+        rows[k] = buffer_for(job, i + k)
+    for k in range(0 if i % GROUP else job.n_matrices):
+        symmetric_times_group(job.matrix + k * job.n_dense * job.pitch, job.n_dense, rows, room + k * job.pitch, size)
+    return room
+
+
 cdef inline void step_on_row(Descent* job, Py_ssize_t i, double rate) noexcept nogil:
     """Finds the row's dense margins in `slopes`, and leaves the next row's there."""
     cdef Py_ssize_t k, row = row_at(job.span, i)
     cdef Span span = Span(job.span.first + i, 1, job.span.picks)
     cdef double leverage = 0
-    cdef double* room = job.direction + (i & 1) * job.n_outputs * job.pitch
-    cdef const double* direction = precondition(job, 0, buffer_for(job, i), room)
+    cdef const double* direction = find_directions(job, i)
     cdef vec slope, curvature = splat(0)
-    for k in range(1, job.n_matrices):
-        precondition(job, k, buffer_for(job, i), room + k * job.pitch)
     for k in range(job.n_outputs):
         catch_up(job, k, direction_for(job, direction, k), buffer_for(job, i + 1), rate)
     if job.sparse.n_columns:
