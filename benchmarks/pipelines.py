@@ -75,9 +75,9 @@ def prediction(
     def data() -> Data:
         X, y = table()
         n_classes, rng = len(np.unique(y)) if y.dtype.kind == "i" else 0, np.random.default_rng(0)
-        coef = rng.normal(size=(n_classes if n_classes > 2 else 1, X.shape[1]))
+        coef = rng.normal(size=(n_classes if n_classes > 2 else y.size // len(y), X.shape[1]))
         fitted = {
-            "coef_": coef if n_classes else coef[0],
+            "coef_": coef if n_classes or y.ndim > 1 else coef[0],
             "intercept_": np.ones(len(coef)),
             "n_features_in_": X.shape[1],
         }

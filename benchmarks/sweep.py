@@ -25,6 +25,7 @@ from benchmarks.sweep_data import (
     factors,
     hashed,
     heavy_tails,
+    many_targets,
     mixed_types,
     one_hot,
     rare_class,
@@ -147,6 +148,8 @@ def races() -> list[Race]:
         prediction(
             "predict, 100,000 x 20,000, CSC", partial(sparse, 100_000, 20_000, 30, 0, "csc"), "Ridge", "predict"
         ),
+        prediction("predict, 3,001 x 601, 503 targets", partial(many_targets, 3001, 601, 503), "Ridge", "predict"),
+        prediction("predict, 301 x 2,003, polars", partial(dense, 301, 2003, 0, "polars"), "Ridge", "predict"),
         least_squares("ridge, 503 x 5,003, a timestamp", partial(with_timestamp, 503, 5003), 1.0),
         least_squares("OLS, 2,001 reviews", partial(reviews, 2001, 0)),
         ridge_cv("RidgeCV, 2,001 reviews, leave-one-out", partial(reviews, 2001, 0), None),

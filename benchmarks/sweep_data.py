@@ -15,6 +15,7 @@ from benchmarks.workloads import draw_targets, imdb, synthetic
 SEED = 70_001
 FORMS: dict[str, Callable[[np.ndarray], Any]] = {
     "Fortran": np.asfortranarray,
+    "slice": lambda X: np.c_[X, X[:, :1]][:, :-1],
     "float32": lambda X: X.astype(np.float32),
     "pandas": lambda X: pd.DataFrame({f"x{j}": column.copy() for j, column in enumerate(X.T)}),
     "polars": lambda X: pl.DataFrame({f"x{j}": column.copy() for j, column in enumerate(X.T)}),
@@ -26,6 +27,11 @@ def dense(n_rows: int, n_columns: int, n_classes: int = 0, form: str = "") -> Da
     if form == "weights":
         return X, y, np.random.default_rng(SEED).exponential(size=n_rows)
     return FORMS[form](X) if form else X, y
+
+
+def many_targets(n_rows: int, n_columns: int, n_targets: int) -> Data:
+    rng, X = np.random.default_rng(SEED), dense(n_rows, n_columns)[0]
+    return X, X @ rng.normal(size=(n_columns, n_targets)) + rng.normal(size=(n_rows, n_targets))
 
 
 def heavy_tails(n_classes: int) -> Data:

@@ -14,7 +14,7 @@ from linfast._moments import Moments
 from linfast._penalty import Penalty
 from linfast._rows import Chunk, Rows
 from linfast._rows.base import ROWS_AT_ONCE
-from linfast._solvers.factor import factorise, gram_times
+from linfast._solvers.factor import EPS, factorise, gram_times, rounding_noise
 from linfast._typing import Array
 
 SAMPLE = 1000  # rows
@@ -67,8 +67,9 @@ def _are_independent(steps: Array, x: Array) -> bool:
 
 
 def _rank(rows: Rows) -> int:
-    unpenalised = Penalty.of(0, rows.width, rows.intercept)
-    return factorise(rows, Moments.of(rows).gram, unpenalised, partial(gram_times, rows)).rank
+    """Of the terms as they are computed, in float64."""
+    gram, unpenalised = Moments.of(rows).gram, Penalty.of(0, rows.width, rows.intercept)
+    return factorise(rows, gram, unpenalised, partial(gram_times, rows), noise=rounding_noise(rows, gram, EPS)).rank
 
 
 def _refuse_lost_terms(basis: Basis, rows: Rows, suspects: Array) -> None:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from narwhals.dependencies import is_pandas_like_index
 
 from linfast._frames.batch import Batch
 from linfast._frames.columns import Coded, Columns
@@ -101,7 +102,8 @@ def _read(model: Any, reader: Reader, arguments: tuple, relation: str, is_part: 
     elif not source.is_local and model._why_not_distributed:
         raise ValueError(f"{reader.owner} cannot be distributed: {model._why_not_distributed}")
     else:
-        roles = source.bound(arguments[1], arguments[2], arguments[3], not reader.single_target)
+        y = list(arguments[1]) if type(arguments[1]) is tuple or is_pandas_like_index(arguments[1]) else arguments[1]
+        roles = source.bound(y, arguments[2], arguments[3], not reader.single_target)
         rows, classes, totals = _surveyed(model, reader, source, roles, relation)
     if rows.is_weighted and not is_part and not rows.total_weight():
         raise ValueError("Every sample_weight is zero; at least one must be above zero.")

@@ -244,8 +244,17 @@ def test_objects_that_are_no_levels(value):
 def test_a_saved_index_is_no_feature(rng):
     frame = shop_frame(rng).rename_axis("id").sample(frac=1, random_state=0)
     assert "id" not in Ridge().fit(pa.Table.from_pandas(frame), "sales").feature_names_in_
+    model = Ridge().fit(pa.table(frame).select(["id", "price", "sales"]), "sales")
+    assert model.feature_names_in_.tolist() == ["id", "price"]
+    assert model.score(pa.table(frame), "sales") == model.score(frame.reset_index(), "sales")
     with pytest.raises(ValueError, match="saved row numbers"):
         Ridge().fit(pd.read_csv(io.StringIO(frame.rename_axis(None).to_csv())), "sales")
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "i1", "u8", "?"])
+def test_a_small_arrow_table_of_mixed_numbers(rng, dtype):
+    a, b, y = rng.integers(0, 9, 30).astype(dtype), rng.normal(size=30), rng.normal(size=30)
+    assert_allclose(Ridge().fit(pa.table({"a": a, "b": b}), y).coef_, Ridge().fit(np.c_[a, b], y).coef_)
 
 
 def test_ordered_dictionaries_that_differ_between_chunks():

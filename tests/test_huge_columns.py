@@ -8,8 +8,18 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 
-from linfast import Batches, LogisticRegression, PolynomialRegression, Ridge, RidgeCV, validation_curve
+from linfast import (
+    Batches,
+    LogisticRegression,
+    PolynomialRegression,
+    Ridge,
+    RidgeCV,
+    SGDClassifier,
+    SGDRegressor,
+    validation_curve,
+)
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::linfast.GridEdgeWarning")
 as_fractions = np.vectorize(Fraction, otypes=[object])
@@ -88,6 +98,44 @@ def test_logistic_sees_the_difference_of_two_times_beside_words(rng, edges, is_s
     assert_allclose(rotated(LogisticRegression().fit(*source).coef_), expected, atol=2e-3)
 
 
+@pytest.mark.parametrize("unit", [1, 1000, 10_000])
+@pytest.mark.parametrize("model", [Ridge(0.01, solver="cg"), LogisticRegression()])
+def test_three_dependent_times_beside_words(rng, unit, model):
+    words, (times, y) = sp.random_array((9000, 8100), density=0.002, rng=rng), with_three_times(rng, 9000, 1)
+    X, same = (sp.hstack([words, unit * times[:, :count]], format="csr") for count in (3, 2))
+    found, expected = (clone(model).fit(rows, y > 0) for rows in (X, same))
+    assert_allclose(np.ravel(found.coef_)[:-3], np.ravel(expected.coef_)[:-2], atol=2e-3)
+    assert abs(np.ravel(found.coef_)[-3:]).max() * unit < 1e-6
+
+
+@pytest.mark.parametrize("n_words", [20, 300, 1200])
+@pytest.mark.parametrize("is_classifier", [False, True])
+def test_descent_sees_it_too(rng, n_words, is_classifier):
+    X, same, y = words_and_times(rng, 3000, n_words)
+    if is_classifier:
+        found, best = SGDClassifier(random_state=0).fit(X, y > 0), LogisticRegression(C=1 / 0.3).fit(same, y > 0)
+    else:
+        found, best = SGDRegressor(random_state=0).fit(X, y), Ridge(0.3).fit(same, y)
+
+    def objective(model, rows):
+        margins = rows @ np.ravel(model.coef_) + model.intercept_
+        losses = np.logaddexp(0, -np.sign(y) * margins) if is_classifier else (margins - y) ** 2 / 2
+        return losses.mean() + 1e-4 * np.sum(model.coef_**2) / 2
+
+    assert objective(found, X) < 1.005 * objective(best, same)
+
+
+@pytest.mark.parametrize("model", [Ridge(1e-3, solver="cg"), SGDRegressor(alpha=1e-6, random_state=0)])
+def test_a_weak_penalty_on_more_words_than_rows(rng, model):
+    X, same, y = words_and_times(rng, 1000, 8000)
+    coef, best = model.fit(X, y).coef_, Ridge(1e-3, solver="direct").fit(same, y)
+    found, least = (
+        np.sum((m.predict(rows) - y) ** 2) + 1e-3 * m.coef_ @ m.coef_ for m, rows in [(model, X), (best, same)]
+    )
+    assert found < least * (1 + (1e-6 if isinstance(model, Ridge) else 2e-3))
+    assert_allclose(rotated(coef[None])[0], np.delete(best.coef_, -2), atol=1e-3 if isinstance(model, Ridge) else 0.05)
+
+
 def test_conjugate_gradients_see_it_too(rng):
     X, same, y = words_and_times(rng, 3000, 2000)
     expected = np.delete(Ridge(solver="direct").fit(same, y).coef_, -2)
@@ -129,6 +177,12 @@ def test_curves_of_a_polynomial_with_a_sentinel(rng):
     model = PolynomialRegression(8, alpha=1e-3)
     found = validation_curve(model, x, y, param_name="alpha", param_range=[1e-3], cv=[(everything, everything)])[0]
     assert found.item() == pytest.approx(model.fit(x, y).score(x, y)) and found.item() > 0.99
+
+
+def test_heavy_tails_in_float32_are_not_refused(rng):
+    X, y = np.c_[rng.normal(size=3000), rng.zipf(1.8, 3000).clip(0, 40_000)].astype("f4"), rng.normal(size=3000)
+    found, expected = (PolynomialRegression(5, alpha=1).fit(rows, y).predict(rows) for rows in (X, X.astype("f8")))
+    assert_allclose(found, expected, atol=1e-6)
 
 
 def test_a_sentinel_that_drowns_a_polynomial_in_several_columns_is_named(rng):

@@ -42,6 +42,13 @@ def test_fits_of_targets_in_two_orders_do_not_merge(frame):
 @pytest.mark.parametrize("names", [("u", "v"), pd.Index(["u", "v"])])
 def test_any_sequence_of_names(frame, names):
     assert_allclose(LinearRegression().fit(frame, names).coef_, SLOPES, atol=1e-12)
+    assert_allclose(LinearRegression().fit(Batches(lambda: [frame]), names).coef_, SLOPES, atol=1e-12)
+
+
+def test_numbered_targets_are_matched_by_position(frame):
+    X, y = frame[["a", "b"]], frame[["u", "v"]]
+    model = LinearRegression().fit(X, y.set_axis([1, 0], axis=1))
+    assert model.score(X, y.set_axis([0, 1], axis=1)) == pytest.approx(1)
 
 
 def test_a_list_of_one_name_for_a_classifier(frame):

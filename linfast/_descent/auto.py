@@ -10,6 +10,7 @@ have cost as much as one.
 """
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from linfast._descent.steps import Stepper, Walk
 from linfast._kernels import Curvature, Loss
 from linfast._objective import Point
 from linfast._rows import Chunk, Rows
+from linfast._solvers.heavy import HeavyBlock
 from linfast._typing import Array
 
 EPOCH_REACH = (10, 100)  # what an epoch's rates add up to, by the rows for each column; more would only add noise
@@ -29,6 +31,7 @@ STREAMED_REACH = 3  # a block may lack a column, and then nothing holds that coe
 FEWEST_AVERAGED_STEPS = 8
 FEWEST_FULL_STEPS = 30  # if an epoch gets less far than this many steps on all rows would, L-BFGS is faster
 SAMPLE_ROWS_PER_COLUMN, LEAST_SAMPLE = 40, 4000
+FLOORED_INFLATION = 1e11
 PLAIN_SHARE = 0.01  # of the plain Gram, which stands in for what a sample misses
 
 
@@ -164,7 +167,31 @@ class AutoEpochs:
             self.averages = self.averages and self.stepper.seed is not None
         if self.as_matrix:
             decrement = np.vdot(self.best.gradient, self.scaling.steps(1).precondition(self.best.gradient))
-            self.gap = float(decrement / 2 / self.scale)
+            self.gap = float(decrement + self._step_on_heavy_columns()) / 2 / self.scale
+
+    @cached_property
+    def _heavy(self) -> HeavyBlock | None:
+        """Only if they are so nearly dependent that the preconditioner's floor hides their difference."""
+        assert self.scaling.matrix is not None
+        diagonals = self.hessian.diagonal(0, 1, 2)
+        if (diagonals * self.scaling.matrix.diagonal(0, 1, 2)).max() < FLOORED_INFLATION:
+            return None
+        moments = np.array([self.hessian[:, 0].T, diagonals.T])
+        return HeavyBlock.of(self.rows, self.stepper.problem.penalty(self.rows), moments, 1.0)
+
+    def _step_on_heavy_columns(self) -> float:
+        """Take Newton's step among them. Returns its decrement, which counts as still to be gained."""
+        if self._heavy is None:
+            return 0.0
+        problem, step = self.stepper.problem, np.zeros_like(self.best.coef)
+        step[self._heavy.places] = self._heavy.solver(self.hessian.diagonal(0, 1, 2).T)(self.best.gradient)
+        decrement = float(np.vdot(step, self.best.gradient))
+        for length in (1, 0.25):
+            point = problem.evaluate(self.rows, self.weight, problem.balanced(self.best.coef - length * step))
+            if point.value < self.best.value:
+                self.best = point
+                break
+        return decrement
 
     def _learn_rate(self, start: Point, end: Point, reach: float, is_nearly_exact: bool) -> None:
         """Barzilai and Borwein's rate after a nearly exact step; else a larger one if the epoch fell far short."""

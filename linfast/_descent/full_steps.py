@@ -6,6 +6,7 @@ from linfast._descent.problem import Problem
 from linfast._objective import Point
 from linfast._rows import Rows
 from linfast._solvers.diagonal import DATA_SHARE, Diagonal, weak_penalty_units
+from linfast._solvers.heavy import HeavyBlock
 from linfast._solvers.lbfgs import Directions
 from linfast._typing import Array
 
@@ -17,10 +18,10 @@ class FullSteps:
         """Descent began at `start`, and `top` is the largest curvature under its diagonal."""
         penalty = problem.penalty(rows)
         moments = problem.curvature(rows, best.coef, False)[:, :, None] / weight
-        units = weak_penalty_units(rows, penalty, moments[1])
+        units = weak_penalty_units(rows, penalty, moments, seeks_shortest=False)
         if units is not None:  # the epochs so far have left the rows' span, so it is quicker to start again
             best = problem.evaluate(rows, weight, start)
-        self.diagonal = Diagonal(moments, penalty, rows.intercept, units)
+        self.diagonal = Diagonal(moments, penalty, rows.intercept, units, HeavyBlock.of(rows, penalty, moments, 1.0))
         self.length = DATA_SHARE / top
         self._restart(best)
 

@@ -10,7 +10,6 @@ from linfast._frames.columns import (
     as_frame,
     as_series,
     coded,
-    index_columns,
     is_number,
     numbers,
     read_columns,
@@ -44,11 +43,10 @@ class Batch(NamedTuple):
             return cls(X, y, weights, groups, None)
         available = names_of(frame)
         require_columns(available, named)
-        targets = tuple(y if are_names else map(str, _column_names(y)))
+        targets = tuple(y if are_names else _column_names(y))
         y = np.column_stack([values_of(frame.get_column(name)) for name in y]) if are_names else y
         y, weights, groups = (frame.get_column(v) if isinstance(v, str) else v for v in (y, weights, groups))
         # pandas stores its index in Arrow and Parquet as columns, which the user never saw as such.
-        named += index_columns(frame.to_native().schema) if frame.implementation.is_pyarrow() else []
         names = (name for name in available if name not in named and not name.startswith("__index_level_"))
         return cls(frame, y, weights, groups, tuple(names), targets)
 
@@ -67,10 +65,7 @@ class Batch(NamedTuple):
         """X as an array and None or, for a frame, as its columns and a schema of its own with every level."""
         if self.names is None:
             return as_features(self.X), None
-        if like is None and UNNAMED.intersection(self.names):
-            name = min(UNNAMED.intersection(self.names))
-            raise ValueError(f"X has a column with no name ({name!r}), as saved row numbers do. Drop or rename it.")
-        columns = read_columns(self.X, self.names if like is None else like.names)
+        columns = read_columns(self.X, _without_index(self.X, self.names) if like is None else like.names)
         return columns, Schema.of(columns, declared, self.targets if like is None else like.targets)
 
     def native(self) -> tuple[Any, ...]:
@@ -89,8 +84,21 @@ class Batch(NamedTuple):
         return Batch(X, take(self.y), take(self.weights), take(self.groups), self.names, self.targets)
 
 
+def _without_index(frame: nw.DataFrame, names: tuple[str, ...]) -> tuple[str, ...]:
+    if unnamed := UNNAMED.intersection(names):
+        raise ValueError(f"X has a column with no name ({min(unnamed)!r}), as saved row numbers do. Drop or rename it.")
+    if not frame.implementation.is_pyarrow() or not (schema := frame.to_native().schema).metadata:
+        return names
+    # A table keeps its metadata when the user picks among its columns, and then any index was picked on purpose.
+    saved = schema.pandas_metadata or {}
+    is_as_saved = [column.get("field_name") for column in saved.get("columns", ())] == schema.names
+    return tuple(name for name in names if name not in saved["index_columns"]) if is_as_saved else names
+
+
 def _column_names(y: Any) -> Any:
-    return getattr(y, "column_names", getattr(y, "columns", ())) if is_into_dataframe(y) else ()
+    """pandas' default numbering names nothing."""
+    names = getattr(y, "column_names", getattr(y, "columns", ())) if is_into_dataframe(y) else ()
+    return names if all(isinstance(name, str) for name in names) else ()
 
 
 def _as_names(y: Any, frame: nw.DataFrame | None, many_targets: bool) -> Any:

@@ -61,11 +61,6 @@ def as_series(values: Any) -> nw.Series | None:
     return nw.from_native(values, series_only=True) if is_into_series(values) else None
 
 
-def index_columns(schema: Any) -> list:
-    """Those of an Arrow schema in which pandas stored its index."""
-    return (schema.pandas_metadata or {}).get("index_columns", [])
-
-
 def require_columns(available: Any, names: Any) -> None:
     present = set(available)
     if missing := [name for name in names if name not in present]:

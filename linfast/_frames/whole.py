@@ -62,7 +62,7 @@ def as_one_matrix(frame: nw.DataFrame) -> Matrix | None:
     if not frame.implementation.is_pandas_like():
         if not (is_small and all(map(is_plain, kinds := set(_kinds(frame, _type_keys(frame)).values())))):
             return None
-        if frame.implementation.is_pyarrow() and nw.Boolean not in kinds:
+        if frame.implementation.is_pyarrow() and all(k.is_integer() or k in (nw.Float32, nw.Float64) for k in kinds):
             values = native.combine_chunks().to_batches()[0].to_tensor(null_to_nan=True, row_major=False).to_numpy()
         else:
             values = frame.to_numpy()

@@ -136,8 +136,7 @@ class Summary:
             self.f_statistic = float(np.sum((effects @ axes) ** 2 / variances)) / n_tested
         else:
             self.f_statistic = math.inf if n_tested and not self.noise_variance and effects.any() else math.nan
-        df = self._df_tests if self.use_t else self.df_residual
-        self.f_p_value = float(special.fdtrc(n_tested, df, self.f_statistic))
+        self.f_p_value = float(special.fdtrc(n_tested, self._df_tests, self.f_statistic))
 
     def _interval(self, centre: Array, stderr: Array, level: float | None) -> Array:
         if level is not None:

@@ -10,11 +10,13 @@ from linfast._moments import Moments
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows, Chunk, Rows
 from linfast._selection.ridge_path import spectra
+from linfast._solvers.triangles import inverse_root
 from linfast._threads import blas_for_factorising
 from linfast._typing import Array
 
 VALUES_AT_ONCE = 1 << 18
-LEAST_REMAINING = 1e-9  # of 1 − leverage; below this it is mostly rounding, and the row is called lone
+LEAST_REMAINING = 1e-11  # of 1 − leverage; below this it is mostly rounding, and the row is called lone
+MOST_INFLATION = 1e8
 
 
 def left_out_residuals(
@@ -23,28 +25,32 @@ def left_out_residuals(
     """Sum `consume` over chunks, given each row's residual without that row as (rows, alphas, targets)."""
     bands = list(spectra(rows, moments, unit, alphas))
 
-    def residuals_of(known: dict[int, Array], chunk: Chunk) -> tuple[Any, list[int]]:
+    def residuals_of(known: dict[int, Array], redone: Array, chunk: Chunk) -> tuple[Any, list[int], Array]:
+        """Also the lone rows, and how many there are at each alpha."""
         targets, weights = chunk.take(chunk.rows.targets).reshape(chunk.stop - chunk.start, 1, -1), chunk.weights()
-        residuals, lone = np.empty((len(targets), len(alphas), targets.shape[2])), []
+        residuals, lone, counts = np.empty((len(targets), len(alphas), targets.shape[2])), [], np.zeros(len(alphas))
         for spectrum in bands:
             rotated = chunk.predict(spectrum.vectors)
             squares = ArrayRows(np.square(rotated, out=rotated), intercept=False, n_jobs=chunk.threads)
             remaining = 1 - weights[:, None] * squares.predict(spectrum.gains)
             fitted = chunk.predict(np.hstack(list(spectrum.coefs))).reshape(len(targets), len(spectrum.coefs), -1)
             residuals[:, spectrum.positions] = (targets - fitted) / remaining.clip(1e-16)[:, :, None]
-            lone += (chunk.start + np.flatnonzero(remaining[:, 0] < LEAST_REMAINING)).tolist()
+            picks = np.flatnonzero(remaining[:, 0] < LEAST_REMAINING)  # a band's first alpha is its least
+            lone += (chunk.start + picks).tolist()
+            counts[spectrum.positions] = (remaining[picks] < LEAST_REMAINING).sum(axis=0)
         for row in filter(range(chunk.start, chunk.stop).__contains__, known):
-            residuals[row - chunk.start] = known[row]
-        return consume(chunk, residuals), lone
+            residuals[row - chunk.start, redone] = known[row]
+        return consume(chunk, residuals), lone, counts
 
     most_rows = max(512, VALUES_AT_ONCE // (rows.width + len(alphas)))
     summed = partial(rows.reduce, cycles=rows.pass_cycles(rows.width), most_rows=most_rows)
-    total, found = summed(partial(residuals_of, {}))
+    total, found, counts = summed(partial(residuals_of, {}, np.zeros(0, int)))
     if not found or not isinstance(rows, ArrayRows):
         return total
     lone = np.unique(found)[: rows.target_spread().n_rows - 1]  # some other row must settle the intercept
-    known = dict(zip(lone.tolist(), _lone_residuals(rows, lone, unit, alphas), strict=True))
-    return summed(partial(residuals_of, known))[0]
+    redone = np.flatnonzero(counts)
+    known = dict(zip(lone.tolist(), _lone_residuals(rows, lone, unit, alphas[redone]), strict=True))
+    return summed(partial(residuals_of, known, redone))[0]
 
 
 def _lone_residuals(rows: ArrayRows, lone: Array, unit: Penalty, alphas: Array) -> Array:
@@ -56,10 +62,18 @@ def _lone_residuals(rows: ArrayRows, lone: Array, unit: Penalty, alphas: Array) 
     for spectrum in spectra(others, Moments.of(others), unit, alphas):
         rotated = chunk.predict(spectrum.vectors)
         for position, gains, coef in zip(spectrum.positions, spectrum.gains.T, spectrum.coefs, strict=True):
-            # The root of the rows' covariance, from its factors: forming it would drown all but their largest part.
-            factors = np.c_[rotated * np.sqrt(gains), np.diag(chunk.weights() ** -0.5)].T
-            with blas_for_factorising(len(factors), rows.n_jobs):
-                root = np.linalg.inv(np.linalg.qr(factors[np.argsort(-abs(factors).max(axis=1))], mode="r"))
-                multipliers = root @ (root.T @ (targets - chunk.predict(coef)))
+            with blas_for_factorising(len(lone), rows.n_jobs):
+                root = _precision_root(rotated * np.sqrt(gains), 1 / chunk.weights())
+            multipliers = root @ (root.T @ (targets - chunk.predict(coef)))
             residuals[:, position] = multipliers / np.square(root).sum(axis=1)[:, None]
     return residuals
+
+
+def _precision_root(factors: Array, noise: Array) -> Array:
+    """R, where R R' inverts factors factors' + diag(noise)."""
+    root, inflation = inverse_root(factors @ factors.T, noise)
+    if inflation < MOST_INFLATION:
+        return root
+    # Rows that share a huge value would lose all else in the product.
+    stacked = np.c_[factors, np.diag(np.sqrt(noise))].T
+    return np.linalg.inv(np.linalg.qr(stacked[np.argsort(-abs(stacked).max(axis=1))], mode="r"))

@@ -46,14 +46,14 @@ def solve_conjugate_gradient(rows: Rows, penalty: Penalty, tol: float, max_iter:
     coef = np.zeros((rows.width, len(rows.target_shift)))
     coef[0] = rows.target_shift
     values, gradient, moments = rows.sweep(coef, Loss.SQUARED, coef.shape[1], Curvature.DIAGONAL)
-    keep_norm = weak_penalty_units(rows, penalty, moments[1])
+    keep_norm = weak_penalty_units(rows, penalty, moments, seeks_shortest=True)
     least_step, floor = 0.0, EXACT_FIT * values
     if keep_norm is not None:
         # A column far larger than its scale makes some steps tiny, and the rounding coarser.
         least_step, floor = 1.0, floor * np.max(moments[1] / keep_norm, initial=1)
     elif not penalty.strength:
         keep_norm = _units(rows, penalty, moments)
-    heavy = HeavyBlock.of(rows, penalty, moments) if penalty.strength and keep_norm is None else None
+    heavy = HeavyBlock.of(rows, penalty, moments) if penalty.strength else None
     preconditioner = Diagonal(moments, penalty, rows.intercept, keep_norm, heavy)
 
     def times(direction: Array) -> Array:

@@ -5,27 +5,35 @@ import numpy as np
 from linfast._kernels import kernels
 from linfast._penalty import Penalty
 from linfast._rows import Rows
-from linfast._solvers.heavy import HeavyBlock
+from linfast._solvers.heavy import HeavyBlock, spreads_of
 from linfast._typing import Array
 
 # Where the penalty dominates, most eigenvalues sit together at it, and the full diagonal would scatter them.
 # On text, this share of the data's part took the fewest passes over a thirtyfold range of penalties.
 DATA_SHARE = 0.3
 WEAK_PENALTY = 0.04  # of a usual column's curvature; on text, scaling the columns slows the iteration from here
+FELT_PENALTY = 1e-5
+MOST_WEIGHT = 1000  # of one column, in usual eigenvalues
 
 
-def weak_penalty_units(rows: Rows, penalty: Penalty, squares: Array) -> Array | None:
+def weak_penalty_units(rows: Rows, penalty: Penalty, moments: Array, seeks_shortest: bool) -> Array | None:
     """Scales in proportion to the penalty, if many directions are left to it and it is weak or absent; else None.
 
     Steps then keep to the rows' span. Under any other scales they would leave it, and take long to find their way back.
     """
     if rows.n_rows >= rows.width or (penalty.strength and not penalty.covers(rows.intercept)):
         return None
+    squares = moments[1]
     shape = penalty.shape[rows.intercept :, None] if penalty.strength else np.ones((rows.width - rows.intercept, 1))
     sizes = (squares[rows.intercept :] / shape)[squares[rows.intercept :] > 0]
     if np.count_nonzero(WEAK_PENALTY * sizes > penalty.strength) <= len(sizes) / 2:
         return None
-    return np.concatenate([squares[: rows.intercept], shape * np.median(sizes)])
+    units = shape * np.median(sizes)
+    # Huge columns would stall the steps. With other scales, only a penalty that is felt leads to the shortest solution.
+    if not seeks_shortest or penalty.strength > FELT_PENALTY * np.median(sizes):
+        spreads = spreads_of(moments, rows.intercept)[rows.intercept :]
+        units = np.maximum(units, spreads / (MOST_WEIGHT * max(1, len(sizes) / rows.n_rows)))
+    return np.concatenate([squares[: rows.intercept], units])
 
 
 class Diagonal:
@@ -50,7 +58,7 @@ class Diagonal:
         spread = np.maximum(squares - sums * self.means, 1e-13 * squares) if keep_norm is None else keep_norm
         curvature = DATA_SHARE * spread + penalty.diagonal[:, None]
         self.inverse = np.divide(1, curvature, out=np.zeros_like(curvature), where=curvature > 1e-300)
-        self.heavy, self.gains = heavy, heavy.gains(squares) if heavy else None
+        self.heavy = None if heavy is None else (heavy.places, heavy.solver(squares))
         self.least_inverse = None
         if penalty.strength and penalty.covers(intercept):
             least = np.broadcast_to(penalty.diagonal[:, None], sums.shape).copy()
@@ -59,8 +67,9 @@ class Diagonal:
 
     def solve(self, gradient: Array) -> Array:
         step = kernels.solve_centred(gradient, self.means, self.inverse)
-        if heavy := self.heavy:
-            step[heavy.places] += heavy.vectors @ (self.gains * (heavy.vectors.T @ gradient[heavy.places]))
+        if self.heavy is not None:
+            places, solve = self.heavy
+            step[places] += solve(gradient)
         return step
 
     def most_decrement(self, gradient: Array) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from linfast._kernels import Curvature, Link, Loss
 from linfast._rows import Chunk, Rows
 from linfast._rows.base import ROWS_AT_ONCE
+from linfast._solvers.heavy import spreads_of
 from linfast._typing import Array
 
 LARGE_MOVE = 0.1  # of a margin
@@ -52,8 +53,8 @@ def separates(rows: Rows, direction: Array, slack: float) -> bool:
 def columns_in(rows: Rows, direction: Array) -> list[int]:
     """Those that take a real part in the direction, the largest first."""
     zeros = np.zeros((rows.width, 1))
-    sums, squares = rows.without_targets().sweep(zeros, Loss.SQUARED, 1, Curvature.DIAGONAL).curvature
-    spreads = np.sqrt(np.maximum(squares - rows.intercept * sums**2 / max(sums[0, 0], 1e-300), 0))
+    moments = rows.without_targets().sweep(zeros, Loss.SQUARED, 1, Curvature.DIAGONAL).curvature
+    spreads = np.sqrt(spreads_of(moments, rows.intercept).clip(0))
     shares = (spreads * abs(direction)).max(axis=1)[rows.intercept :]
     # One runaway column must not hide others that move the margins by more than 1.
     count = np.count_nonzero(shares > min(0.02 * shares.max(), np.sqrt(rows.total_weight())))

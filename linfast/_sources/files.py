@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from linfast._frames.columns import index_columns, require_columns
+from linfast._frames.columns import require_columns
 
 BATCH_VALUES = 4_000_000
 
@@ -24,7 +24,7 @@ def dataset_batches(dataset: Any, names: list[str] | None) -> Iterator[Any]:
     if not hasattr(dataset, "scanner"):  # it is one already, with the user's own settings
         return dataset.to_batches()
     require_columns(dataset.schema.names, names or ())
-    index = index_columns(dataset.schema)
+    index = (dataset.schema.pandas_metadata or {}).get("index_columns", [])
     names = names or [name for name in dataset.schema.names if name not in index]
     options = {"columns": names, "batch_size": _batch_rows(names), "batch_readahead": 1, "fragment_readahead": 1}
     try:

@@ -33,8 +33,8 @@ def assert_agrees(ours, theirs, rtol=1e-8):
     else:
         pairs |= {"r_squared": "rsquared", "adjusted_r_squared": "rsquared_adj", "noise_variance": "scale"}
         pairs |= {"f_statistic": "fvalue"}
-        # With t tests on clusters, statsmodels gives the F test more degrees of freedom than the t tests.
-        expected = stats.f.sf(theirs.fvalue, 2, 8) if ours.use_t and ours.n_groups else theirs.f_pvalue
+        # With clusters, statsmodels' p-value has their degrees of freedom only if `fvalue` was read before it.
+        expected = stats.f.sf(theirs.fvalue, theirs.df_model, ours.n_groups - 1) if ours.n_groups else theirs.f_pvalue
         assert_allclose(ours.f_p_value, expected, rtol=1e-4, atol=1e-300)
     for name, their_name in pairs.items():
         assert_allclose(getattr(ours, name), np.transpose(getattr(theirs, their_name)), rtol=rtol, err_msg=name)
