@@ -21,7 +21,8 @@ from linfast._selection.leave_one_out import left_out_residuals
 from linfast._selection.ridge_path import ridge_path
 from linfast._selection.scorer import score_predictions, scores_by_scorer
 from linfast._selection.wide import Wide
-from linfast._solvers.least_squares import Fit, compacted, fit_directly, solve_least_squares, solve_wide
+from linfast._solvers.least_squares import Fit, fit_directly, solve_least_squares, solve_wide
+from linfast._solvers.repeats import compacted
 from linfast._threads import quiet_blas
 from linfast._training import regression_rows
 from linfast._typing import Array

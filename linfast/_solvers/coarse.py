@@ -9,7 +9,7 @@ import numpy as np
 from linfast._kernels import VECTOR_COST, kernels
 from linfast._memory import fits_in_memory
 from linfast._rows import ArrayRows
-from linfast._solvers.conjugate_gradient import conjugate_steps
+from linfast._solvers.conjugate_steps import conjugate_steps
 from linfast._threads import threads_for
 from linfast._typing import Array
 

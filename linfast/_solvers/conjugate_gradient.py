@@ -1,44 +1,23 @@
 """Least squares by preconditioned conjugate gradients, for problems too wide to factorise."""
 
-from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 
 import numpy as np
 
-from linfast._kernels import Curvature, Loss, kernels
+from linfast._kernels import Curvature, Loss
 from linfast._penalty import Penalty
 from linfast._rows import Rows
+from linfast._solvers.conjugate_steps import EXACT_FIT, conjugate_steps, ratio
 from linfast._solvers.diagonal import Diagonal, weak_penalty_units
 from linfast._solvers.factor import gram_times
 from linfast._solvers.heavy import HeavyBlock
 from linfast._solvers.report import Convergence
+from linfast._solvers.sparse_dual import solve_sparse_dual
 from linfast._typing import Array
 
-EXACT_FIT = 1e-26  # a gap this small beside the targets' own sum of squares is rounding
 UNEVEN = 30  # the largest sum of squares over the usual one, from which scaling repays a check of the rank
 MOST_PROBES, VANISHED = 60, 1e-6
-
-
-def _ratio(a: Array, b: Array) -> Array:
-    return np.divide(a, b, out=np.zeros(a.shape), where=b > 0)
-
-
-def conjugate_steps(
-    times: Callable[[Array], Array], precondition: Callable[[Array], Array], coef: Array, gradient: Array
-) -> Iterator[tuple[Array, Array, Array]]:
-    """Move the columns of `coef` and `gradient` in place. Yields each step's length, and g' M g before and after."""
-    direction = np.ascontiguousarray(precondition(gradient))
-    alignment, ones = kernels.column_dots(gradient, direction), np.ones(coef.shape[1])
-    while True:
-        product = times(direction)
-        step = _ratio(alignment, kernels.column_dots(direction, product))
-        kernels.blend_columns(coef, ones, direction, -step)
-        kernels.blend_columns(gradient, ones, product, -step)
-        preconditioned = precondition(gradient)
-        previous, alignment = alignment, kernels.column_dots(gradient, preconditioned)
-        yield step, previous, alignment
-        kernels.blend_columns(direction, _ratio(alignment, previous), preconditioned, ones)
 
 
 def solve_conjugate_gradient(rows: Rows, penalty: Penalty, tol: float, max_iter: int) -> tuple[Array, Convergence]:
@@ -46,6 +25,8 @@ def solve_conjugate_gradient(rows: Rows, penalty: Penalty, tol: float, max_iter:
     coef = np.zeros((rows.width, len(rows.target_shift)))
     coef[0] = rows.target_shift
     values, gradient, moments = rows.sweep(coef, Loss.SQUARED, coef.shape[1], Curvature.DIAGONAL)
+    if found := solve_sparse_dual(rows, penalty, moments[1, :, 0], tol, max_iter):
+        return found
     keep_norm = weak_penalty_units(rows, penalty, moments, seeks_shortest=True)
     least_step, floor = 0.0, EXACT_FIT * values
     if keep_norm is not None:
@@ -71,7 +52,7 @@ def solve_conjugate_gradient(rows: Rows, penalty: Penalty, tol: float, max_iter:
             gaps = np.minimum(gaps, preconditioner.most_decrement(gradient) / 2)
             if (gaps <= allowed).all():
                 break
-    gap = float(_ratio(gaps, values + floor / np.sqrt(EXACT_FIT)).max())
+    gap = float(ratio(gaps, values + floor / np.sqrt(EXACT_FIT)).max())
     return rows.unshifted(coef), Convergence("cg", bool((gaps <= allowed).all()), n_iter, rows.passes, gap)
 
 

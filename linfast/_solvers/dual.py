@@ -152,7 +152,7 @@ def _by_iterating(rows: ArrayRows, weights: Array, slack: Array) -> Corrector | 
     return Corrector(correct)
 
 
-def _sizes(columns: Array) -> Array:
+def column_sizes(columns: Array) -> Array:
     largest = abs(columns).max(axis=0)
     return np.where(largest > 0, largest, 1)
 
@@ -164,13 +164,13 @@ def _refine(rows: ArrayRows, border: Border, slack: Array, corrector: Corrector)
     multipliers, residuals, previous = np.zeros(targets.shape), targets - rows.target_shift, 0.0
     coef = np.zeros((rows.width, targets.shape[1]))
     coef[0] = rows.target_shift
-    unit = _sizes(residuals)  # of the multipliers, which as y over X squared could leave float64's range
+    unit = column_sizes(residuals)  # of the multipliers, which as y over X squared could leave float64's range
     is_exact, is_mild = corrector.inflation is not None, (corrector.inflation or math.inf) <= MILD_INFLATION
     for _ in range(MOST_REFINEMENTS):
         if (correction := corrector.correct(residuals / unit)) is None:
             break
         change, bordering = correction
-        sizes = _sizes(change)  # the pass squares its targets
+        sizes = column_sizes(change)  # the pass squares its targets
         step = border.weights[:, None] * (sizes * rows.transposed_times(change / sizes)[rows.intercept :] * unit)
         coef[border.places] += unit * bordering
         coef[rows.intercept :] += step
@@ -178,7 +178,9 @@ def _refine(rows: ArrayRows, border: Border, slack: Array, corrector: Corrector)
             return rows.unshifted(coef)  # it has about 12 digits, and another round would cost more than the products
         multipliers += change
         # Repeated rows have large multipliers that cancel, beside which the slopes' error would look small.
-        share = max(abs(change / _sizes(multipliers)).max(), abs(step / _sizes(coef[rows.intercept :])).max())
+        share = max(
+            abs(change / column_sizes(multipliers)).max(), abs(step / column_sizes(coef[rows.intercept :])).max()
+        )
         if share * (share if is_exact else 10 * share / max(previous, 1e-300)) <= UNREFINED_ERROR:
             return rows.unshifted(coef)
         if 0 < previous < 2 * share:

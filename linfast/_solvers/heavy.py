@@ -28,7 +28,7 @@ PLAIN_SUMS = 1e3  # roundings; along a direction that is any fainter, a gradient
 def spreads_of(moments: Array, intercept: bool) -> Array:
     """Each column's curvature around its mean, from its sums and squares."""
     sums, squares = moments
-    return squares - intercept * sums * (sums / sums[0].clip(1e-300))
+    return squares - sums * (sums / sums[0].clip(1e-300)) if intercept else squares
 
 
 class HeavyBlock(NamedTuple):

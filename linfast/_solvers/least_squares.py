@@ -2,9 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from linfast._frames.table import Table, plain
 from linfast._memory import fits_in_memory, require_memory
 from linfast._moments import Moments
 from linfast._penalty import Penalty
@@ -15,7 +12,7 @@ from linfast._solvers.conjugate_gradient import solve_conjugate_gradient
 from linfast._solvers.direct import solve_direct, solve_if_mild
 from linfast._solvers.dual import column_weights, solve_dual
 from linfast._solvers.factor import Factor
-from linfast._solvers.repeats import without_repeats
+from linfast._solvers.repeats import compacted, without_repeats
 from linfast._solvers.report import Convergence
 from linfast._solvers.row_space import solve_in_row_space
 from linfast._typing import Array
@@ -116,23 +113,3 @@ def solve_wide(rows: ArrayRows, penalty: Penalty, products: Array | None = None)
             return Fit(coef, report)
     coef, rank = solve_in_row_space(rows, penalty)
     return Fit(coef, Convergence("qr", True, 1, rows.passes, 0.0), rank)
-
-
-def compacted(rows: ArrayRows) -> ArrayRows:
-    """Just the rows that count, copied if need be, since the dual has an unknown for each."""
-    if not isinstance(rows.X, Table) and rows.picks is None and (rows.weights is None or rows.weights.all()):
-        return rows
-    assert rows.targets is not None
-    rows.refuse_non_finite()
-    kept = np.arange(rows.n_rows) if rows.picks is None else rows.picks
-    if rows.weights is not None:
-        kept = kept[rows.weights[kept] > 0]
-    weights = None if rows.weights is None else rows.weights[kept]
-    return ArrayRows(
-        plain(rows.X[kept]),
-        rows.targets[kept],
-        weights,
-        intercept=rows.intercept,
-        schema=rows.schema,
-        n_jobs=rows.n_jobs,
-    )
