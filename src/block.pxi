@@ -115,13 +115,34 @@ cdef inline void fill(double* line, Py_ssize_t start, Py_ssize_t stop, double va
         line[i] = value
 
 
+cdef inline double work_before(const Rows* rows, Py_ssize_t row) noexcept nogil:
+    """In stored sparse values."""
+    return row * (8 + rows.n_lines / 4.0) + index_at(&rows.sparse, rows.sparse.starts, row)
+
+
+cdef Py_ssize_t part_start(const Tiling* tiling, Py_ssize_t part, Py_ssize_t n_parts) noexcept nogil:
+    """Sparse rows are shared by their values, since sorted texts, or the columns of words, differ greatly in length."""
+    cdef const Rows* rows = &tiling.rows
+    cdef Py_ssize_t middle, low = tiling.first, high = tiling.first + tiling.count
+    if rows.picks or not rows.sparse.n_columns or part == 0 or part == n_parts:
+        return low + boundary(tiling.count, part, n_parts)
+    cdef double due = (work_before(rows, low) * (n_parts - part) + work_before(rows, high) * part) / n_parts
+    while low < high:
+        middle = (low + high) // 2
+        if work_before(rows, middle) < due:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
 cdef Tile first_tile(const Tiling* tiling, double* scratch, Py_ssize_t part,
                      Py_ssize_t n_parts) noexcept nogil:
     """An empty tile just before this part's rows. The scratch must be zeroed."""
     cdef Tile tile
     tile.length, tile.ahead = 0, Lookahead(<const char*>scratch, 0)
-    tile.span = Span(tiling.first + boundary(tiling.count, part, n_parts), 0, tiling.rows.picks)
-    tile.stop = tiling.first + boundary(tiling.count, part + 1, n_parts)
+    tile.span = Span(part_start(tiling, part, n_parts), 0, tiling.rows.picks)
+    tile.stop = part_start(tiling, part + 1, n_parts)
     tile.columns = Lines(scratch + tiling.columns_at,
                          tiling.rows.intercept if tiling.in_place else tiling.rows.n_lines, tiling.pitch)
     tile.targets, tile.weights = scratch + tiling.targets_at, scratch + tiling.weights_at

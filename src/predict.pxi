@@ -15,6 +15,24 @@ cdef struct Prediction:
     Py_ssize_t poison_at
 
 
+cdef void write_rows(const double* lines, Py_ssize_t pitch, Py_ssize_t n_lines, Py_ssize_t count,
+                     double* out) noexcept nogil:
+    """out[i, k] = lines[k, i], a square of LANES x LANES at a time where those fit."""
+    cdef vec square[MAX_LANES]
+    cdef Py_ssize_t group, block, first, i, k, n_groups = count // LANES if n_lines >= LANES else 0
+    for block in range(pieces(n_lines, LANES) if n_groups else 0):
+        first = min(block * LANES, n_lines - LANES)  # the last square overlaps its neighbour
+        for group in range(n_groups):
+            for k in range(LANES):
+                square[k] = load(lines + (first + k) * pitch + group * LANES)
+            transpose(square)
+            for i in range(LANES):
+                store(out + (group * LANES + i) * n_lines + first, square[i])
+    for i in range(n_groups * LANES, count):
+        for k in range(n_lines):
+            out[i * n_lines + k] = lines[k * pitch + i]
+
+
 cdef void predict_part(const void* task, Py_ssize_t part) noexcept nogil:
     cdef const Prediction* job = <const Prediction*>task
     cdef double* scratch = job.scratch + part * job.scratch_size
@@ -38,9 +56,7 @@ cdef void predict_part(const void* task, Py_ssize_t part) noexcept nogil:
         if n_out == 1 or job.link == CHOOSE:
             memcpy(out, margins, tile.span.count * sizeof(double))
         else:
-            for i in range(tile.span.count):
-                for k in range(n_out):
-                    out[i * n_out + k] = margins[k * pitch + i]
+            write_rows(margins, pitch, n_out, tile.span.count, out)
 
 
 def predict(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, cnp.ndarray coef, Link link,

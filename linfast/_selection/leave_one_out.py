@@ -23,27 +23,34 @@ def left_out_residuals(
     rows: Rows, moments: Moments, unit: Penalty, alphas: Array, consume: Callable[[Chunk, Array], Any]
 ) -> Any:
     """Sum `consume` over chunks, given each row's residual without that row as (rows, alphas, targets)."""
-    bands = list(spectra(rows, moments, unit, alphas))
+    bands = [(spectrum, np.hstack(list(spectrum.coefs))) for spectrum in spectra(rows, moments, unit, alphas)]
+    order = np.concatenate([spectrum.positions for spectrum, _ in bands])
+    is_in_order = (order[1:] > order[:-1]).all()
 
     def residuals_of(known: dict[int, Array], redone: Array, chunk: Chunk) -> tuple[Any, list[int], Array]:
         """Also the lone rows, and how many there are at each alpha."""
         targets, weights = chunk.take(chunk.rows.targets).reshape(chunk.stop - chunk.start, 1, -1), chunk.weights()
-        residuals, lone, counts = np.empty((len(targets), len(alphas), targets.shape[2])), [], np.zeros(len(alphas))
-        for spectrum in bands:
+        pieces, lone, counts = [], [], np.zeros(len(alphas))
+        for spectrum, coefs in bands:
             rotated = chunk.predict(spectrum.vectors)
             squares = ArrayRows(np.square(rotated, out=rotated), intercept=False, n_jobs=chunk.threads)
             remaining = 1 - weights[:, None] * squares.predict(spectrum.gains)
-            fitted = chunk.predict(np.hstack(list(spectrum.coefs))).reshape(len(targets), len(spectrum.coefs), -1)
-            residuals[:, spectrum.positions] = (targets - fitted) / remaining.clip(1e-16)[:, :, None]
+            piece = chunk.predict(coefs).reshape(len(targets), len(spectrum.coefs), -1)
+            np.subtract(targets, piece, out=piece)
+            piece *= 1 / remaining.clip(1e-16)[:, :, None]
+            pieces.append(piece)
             picks = np.flatnonzero(remaining[:, 0] < LEAST_REMAINING)  # a band's first alpha is its least
             lone += (chunk.start + picks).tolist()
             counts[spectrum.positions] = (remaining[picks] < LEAST_REMAINING).sum(axis=0)
+        residuals = np.concatenate(pieces, axis=1) if len(pieces) > 1 else pieces[0]
+        residuals = residuals if is_in_order else residuals.take(np.argsort(order), axis=1)
         for row in filter(range(chunk.start, chunk.stop).__contains__, known):
             residuals[row - chunk.start, redone] = known[row]
         return consume(chunk, residuals), lone, counts
 
-    most_rows = max(512, VALUES_AT_ONCE // (rows.width + len(alphas)))
-    summed = partial(rows.reduce, cycles=rows.pass_cycles(rows.width), most_rows=most_rows)
+    n_results = len(alphas) * len(rows.target_shift)
+    most_rows = max(min(512, 16 + rows.width // 2), VALUES_AT_ONCE // (rows.width + n_results))
+    summed = partial(rows.reduce, cycles=rows.pass_cycles(rows.width + n_results), most_rows=most_rows)
     total, found, counts = summed(partial(residuals_of, {}, np.zeros(0, int)))
     if not found or not isinstance(rows, ArrayRows):
         return total

@@ -179,3 +179,17 @@ def test_descent_refuses_arrays_of_other_shapes(name, shape):
     block = block_of(np.ones((4, 2)), None, np.ones(4))
     with pytest.raises(ValueError, match="a column of coefficients"):
         kernels.descend(block, 0, 4, 1, 1, loss=Loss.SQUARED, **numbers, **arrays | {name: np.zeros(shape)})
+
+
+@pytest.mark.parametrize("threads", [2, 7, 64])
+@pytest.mark.parametrize("n_outputs", [1, 9, 19])
+@pytest.mark.parametrize("direction", [1, -1])
+def test_threads_share_rows_of_very_uneven_length(rng, threads, n_outputs, direction):
+    X = (rng.normal(size=(90, 500)) * (np.arange(500) < 500 // np.arange(1, 91)[:, None] ** 2))[::direction]
+    block, coef = kernels.Block(None, sp.csr_array(X), False), rng.normal(size=(500, n_outputs))
+    margins = np.full((87, n_outputs), np.nan)
+    kernels.predict(block, 3, 90, threads, coef, Link.IDENTITY, margins)
+    assert_allclose(margins, X[3:] @ coef, atol=1e-11)
+    assert_allclose(
+        kernels.sweep(block, 3, 90, threads, coef, Loss.SQUARED, n_outputs)[1], X[3:].T @ margins, atol=1e-9
+    )
