@@ -66,3 +66,27 @@ def test_far_units(rng, x_unit, y_unit, intercept):
 def test_too_few_steps_warn(rng):
     with pytest.warns(ConvergenceWarning):
         Ridge(1e-3, solver="cg", max_iter=3).fit(sp.csr_array(words(rng)), rng.normal(size=200))
+
+
+@pytest.mark.parametrize("alpha", [0, 1e-3])
+@pytest.mark.parametrize("are_dependent", [False, True])
+def test_a_start_and_an_end_in_milliseconds(rng, alpha, are_dependent):
+    X, times = words(rng), np.c_[rng.integers(0, 3e10, 200), rng.integers(0, 1000, 200)]
+    if are_dependent:
+        X[0], times[0] = X[1] + X[2] - X[3], times[1] + times[2] - times[3]
+    y = rng.normal(size=200) + times[:, 1] / 100
+    model = Ridge(alpha, solver="cg", tol=1e-8).fit(sp.csr_array(np.c_[1.7e12 + times.cumsum(axis=1), X]), y)
+    # Their sum and difference are a rotation. The sum is so large that its penalty hardly matters, in any units.
+    turned = np.c_[(2 * times[:, 0] + times[:, 1]) / 1e6, times[:, 1] / np.sqrt(2), X]
+    expected = reference.ridge(turned, y, alpha)[0]
+    assert_allclose(model.coef_[2:], expected[2:], atol=1e-6)
+    assert model.coef_[1] == pytest.approx(expected[1] / np.sqrt(2), rel=1e-5)
+
+
+@pytest.mark.parametrize("constant", [2024, 20240101, 1.7e9 + 0.1])
+@pytest.mark.parametrize("shape", [(200, 1500), (600, 100)])
+def test_a_large_column_that_is_constant_where_there_is_weight(rng, constant, shape):
+    X, y, weights = words(rng, *shape), rng.normal(size=shape[0]), np.arange(shape[0]) > 5
+    model = Ridge(0, solver="cg", tol=1e-8).fit(sp.csr_array(np.c_[constant * weights, X]), y, weights)
+    coef, intercept = reference.ridge(X[weights], y[weights], 0)
+    assert_allclose([model.intercept_, *model.coef_], [intercept, 0, *coef], atol=1e-7)

@@ -62,8 +62,7 @@ def follow_interior(problem: Problem, rows: ArrayRows, mean_weight: float) -> It
 def _central_path(problem: Problem, rows: ArrayRows, mean_weight: float, output: int) -> Iterator[Bracket]:
     """A primal-dual interior-point method, for one class against the rest."""
     assert rows.targets is not None
-    used = np.arange(rows.n_rows) if rows.picks is None else rows.picks
-    used = used if rows.weights is None else used[rows.weights[used] > 0]
+    used = rows.weighted_picks()
     weighted = rows if len(used) == rows.n_rows else rows.replace(picks=used)
     signs = np.where(rows.targets[used] == (output if problem.n_outputs > 1 else 1), 1.0, -1.0)
     penalty = problem.penalty(rows).scaled(rows.n_rows)

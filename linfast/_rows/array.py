@@ -30,6 +30,7 @@ class ArrayRows(Rows):
     groups: Array | None = None
     expansion: tuple[Array, Array] | None = None  # see src/expansion.pxi
     is_shifted = False
+    batch = 0  # its number, in a source of several
 
     def __init__(
         self,
@@ -100,10 +101,13 @@ class ArrayRows(Rows):
 
         return PolynomialRows.expanding(self, basis)
 
-    def typical_values(self, count: int) -> Array:
+    def weighted_picks(self) -> Array:
+        """The stored rows that are in use, and have some weight."""
         used = np.arange(self.n_rows) if self.picks is None else self.picks
-        if self.weights is not None:
-            used = used[self.weights[used] > 0]
+        return used if self.weights is None else used[self.weights[used] > 0]
+
+    def typical_values(self, count: int) -> Array:
+        used = self.weighted_picks()
         values = numbers_of(self.X[used[:: len(used) // count + 1]])
         if not np.isfinite(values).all():
             self.refuse_non_finite()

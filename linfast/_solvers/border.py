@@ -12,7 +12,7 @@ from scipy.linalg import block_diag
 from linfast._frames.table import as_array, plain
 from linfast._kernels import Curvature, Loss
 from linfast._rows import ArrayRows
-from linfast._solvers.graded import column_noise, seen_slopes
+from linfast._solvers.graded import weighted_slopes
 from linfast._typing import Array
 
 HUGE = 1e3  # a column's sum of squares over the mean eigenvalue of the smaller ones' products
@@ -56,13 +56,11 @@ class Border(NamedTuple):
         """None if there are none."""
         if not len(huge := huge_columns(rows, self.weights)):
             return None
-        stored = as_array(plain(rows.X)[:, huge]).astype(np.float64)
+        stored, weights = as_array(plain(rows.X)[:, huge]).astype(np.float64), self.weights.copy()
         columns = stored - rows.shift[rows.intercept + huge]
-        means, weights = rows.intercept * columns.mean(axis=0), self.weights.copy()
-        columns, stretch = columns - means, np.sqrt(weights[huge])
-        noise = column_noise(rows, is_penalised, np.linalg.norm(stored, axis=0), np.linalg.norm(columns, axis=0))
-        seen = stretch[:, None] * seen_slopes(columns * stretch, noise * stretch)
-        axes, triangle = np.linalg.qr(columns @ seen)
+        means = rows.intercept * columns.mean(axis=0)
+        seen = weighted_slopes(rows, stored, columns - means, weights[huge], is_penalised)
+        axes, triangle = np.linalg.qr((columns - means) @ seen)
         weights[huge], to_slopes = 0, seen @ np.linalg.inv(triangle)
         basis = block_diag(self.basis, to_slopes)
         basis[: rows.intercept, rows.intercept :] = -means @ to_slopes

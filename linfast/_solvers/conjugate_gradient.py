@@ -7,12 +7,13 @@ import numpy as np
 
 from linfast._kernels import Curvature, Loss
 from linfast._penalty import Penalty
-from linfast._rows import Rows
+from linfast._rows import Rows, Sums
 from linfast._solvers.conjugate_steps import EXACT_FIT, conjugate_steps, ratio
 from linfast._solvers.diagonal import Diagonal, weak_penalty_units
 from linfast._solvers.factor import gram_times
 from linfast._solvers.heavy import HeavyBlock
 from linfast._solvers.report import Convergence
+from linfast._solvers.rotation import Rotation
 from linfast._solvers.sparse_dual import solve_sparse_dual
 from linfast._typing import Array
 
@@ -22,9 +23,23 @@ MOST_PROBES, VANISHED = 60, 1e-6
 
 def solve_conjugate_gradient(rows: Rows, penalty: Penalty, tol: float, max_iter: int) -> tuple[Array, Convergence]:
     """Iterate until the fitted values are within about tol / 10 of the optimum's, relative to the residuals."""
+    coef, sums = _start(rows)
+    if (rotation := Rotation.of(rows, penalty, sums.curvature[1, :, 0])) is None:
+        return _iterate(rows, penalty, coef, sums, tol, max_iter)
+    coef, report = _iterate(rotation.rows, rotation.penalty, *_start(rotation.rows), tol, max_iter)
+    return rotation.undone(coef), report
+
+
+def _start(rows: Rows) -> tuple[Array, Sums]:
     coef = np.zeros((rows.width, len(rows.target_shift)))
     coef[0] = rows.target_shift
-    values, gradient, moments = rows.sweep(coef, Loss.SQUARED, coef.shape[1], Curvature.DIAGONAL)
+    return coef, rows.sweep(coef, Loss.SQUARED, coef.shape[1], Curvature.DIAGONAL)
+
+
+def _iterate(
+    rows: Rows, penalty: Penalty, coef: Array, sums: Sums, tol: float, max_iter: int
+) -> tuple[Array, Convergence]:
+    values, gradient, moments = sums
     if found := solve_sparse_dual(rows, penalty, moments[1, :, 0], tol, max_iter):
         return found
     keep_norm = weak_penalty_units(rows, penalty, moments, seeks_shortest=True)

@@ -14,6 +14,7 @@ DATA_SHARE = 0.3
 WEAK_PENALTY = 0.04  # of a usual column's curvature; on text, scaling the columns slows the iteration from here
 FELT_PENALTY = 1e-5
 MOST_WEIGHT = 1000  # of one column, in usual eigenvalues
+ENDLESS_WEIGHT = 1e9  # any more moves the shortest solution by a share of about its inverse
 
 
 def weak_penalty_units(rows: Rows, penalty: Penalty, moments: Array, seeks_shortest: bool) -> Array | None:
@@ -30,9 +31,9 @@ def weak_penalty_units(rows: Rows, penalty: Penalty, moments: Array, seeks_short
         return None
     units = shape * np.median(sizes)
     # Huge columns would stall the steps. With other scales, only a penalty that is felt leads to the shortest solution.
-    if not seeks_shortest or penalty.strength > FELT_PENALTY * np.median(sizes):
-        spreads = spreads_of(moments, rows.intercept)[rows.intercept :]
-        units = np.maximum(units, spreads / (MOST_WEIGHT * max(1, len(sizes) / rows.n_rows)))
+    is_free = not seeks_shortest or penalty.strength > FELT_PENALTY * np.median(sizes)
+    most_weight = (MOST_WEIGHT if is_free else ENDLESS_WEIGHT) * max(1, len(sizes) / rows.n_rows)
+    units = np.maximum(units, spreads_of(moments, rows.intercept)[rows.intercept :] / most_weight)
     return np.concatenate([squares[: rows.intercept], units])
 
 

@@ -32,3 +32,10 @@ def seen_slopes(columns: Array, noise: Array) -> Array:
     basis = np.empty(triangle.T.shape)
     basis[order] = interruptibly(qr, triangle.T, mode="economic")[0]
     return basis
+
+
+def weighted_slopes(rows: ArrayRows, stored: Array, centred: Array, weights: Array, is_penalised: bool) -> Array:
+    """`seen_slopes` of some columns, orthonormal under a penalty that is the inverse of their `weights`."""
+    stretch = np.sqrt(weights)
+    noise = column_noise(rows, is_penalised, np.linalg.norm(stored, axis=0), np.linalg.norm(centred, axis=0))
+    return stretch[:, None] * seen_slopes(centred * stretch, noise * stretch)

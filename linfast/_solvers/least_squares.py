@@ -7,10 +7,9 @@ from linfast._moments import Moments
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows, Rows
 from linfast._rows.occupied import OccupiedRows
-from linfast._solvers.border import huge_columns
 from linfast._solvers.conjugate_gradient import solve_conjugate_gradient
 from linfast._solvers.direct import solve_direct, solve_if_mild
-from linfast._solvers.dual import column_weights, solve_dual
+from linfast._solvers.dual import solve_dual
 from linfast._solvers.factor import Factor
 from linfast._solvers.repeats import compacted, without_repeats
 from linfast._solvers.report import Convergence
@@ -71,7 +70,7 @@ def solve_least_squares(rows: Rows, penalty: Penalty, solver: str, tol: float, m
 
 def prefers_single(rows: Rows) -> bool:
     least = max(SINGLE_FROM, COLUMNS_PER_TARGET * len(rows.target_shift))
-    return rows.n_dense >= least and rows.n_rows >= rows.width and not rows.is_read_anew
+    return rows.n_dense - rows.intercept >= least and rows.n_rows >= rows.width and not rows.is_read_anew
 
 
 def fit_directly(rows: Rows, moments: Moments, penalty: Penalty, metric: Array | None = None) -> Fit:
@@ -107,7 +106,7 @@ def solve_wide(rows: ArrayRows, penalty: Penalty, products: Array | None = None)
         return None
     # Short texts often depend on one another, and making them dense would take thousands of passes.
     budget = 0 if rows.sparse is None else _iterations_for(rows, 3 * rows.n_rows**2 * rows.width, penalty)
-    if budget and not len(huge_columns(rows, column_weights(rows, penalty))):
+    if budget:
         coef, report = solve_conjugate_gradient(rows, penalty, FINEST_TOL, budget)
         if report.converged:
             return Fit(coef, report)

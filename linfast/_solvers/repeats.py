@@ -16,9 +16,7 @@ def compacted(rows: ArrayRows) -> ArrayRows:
         return rows
     assert rows.targets is not None
     rows.refuse_non_finite()
-    kept = np.arange(rows.n_rows) if rows.picks is None else rows.picks
-    if rows.weights is not None:
-        kept = kept[rows.weights[kept] > 0]
+    kept = rows.weighted_picks()
     weights = None if rows.weights is None else rows.weights[kept]
     return ArrayRows(
         plain(rows.X[kept]),
