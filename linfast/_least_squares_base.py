@@ -74,7 +74,9 @@ class LeastSquares(LinearModel):
                     fit.coef[:, uses] = other.coef
                 else:
                     root = root and root.finished()
-                    other = self._solve_for(rows, alpha)[0] if root is None else self._solve_root(root, alpha)
+                    other = (
+                        self._solve_for(rows, alpha)[0] if root is None else self._solve_root(root, alpha, rows.schema)
+                    )
                     fit.coef[:, uses] = other.coef[:, uses]
                 fit = fit if other.report.converged else fit._replace(report=other.report)
         return fit, root
@@ -84,14 +86,14 @@ class LeastSquares(LinearModel):
         rows = rows.replace(targets=rows.targets[:, picks], target_shift=rows.target_shift[picks])
         if moments is None:
             return self._solve_for(rows, alpha)[0]
-        penalty = Penalty.of(alpha, rows.width, rows.intercept, self.tikhonov)
+        penalty = Penalty.of(alpha, rows.width, rows.intercept, self.tikhonov, rows.schema)
         return fit_directly(rows, moments.of_targets(picks), penalty)
 
     def _solve_for(self, rows: Rows, alpha: float) -> tuple[Fit, Root | PendingRoot | None]:
         if isinstance(rows, RootRows) or (self.positive and rows.width <= LARGEST_ACTIVE_SET):
             root = rows.root if isinstance(rows, RootRows) else Root.of(rows)
-            return self._solve_root(root, alpha), root
-        penalty = Penalty.of(alpha, rows.width, rows.intercept, self.tikhonov)
+            return self._solve_root(root, alpha, rows.schema), root
+        penalty = Penalty.of(alpha, rows.width, rows.intercept, self.tikhonov, rows.schema)
         if self.positive:
             return Fit(*solve_nonnegative_iteratively(rows, penalty, self.tol, self._most_iterations or 15_000)), None
         fit = solve_least_squares(rows, penalty, SOLVERS[self.solver], self.tol, self._most_iterations)
@@ -101,8 +103,8 @@ class LeastSquares(LinearModel):
             return fit, None  # the sums without the penalty would take further passes
         return fit, Root.of_fit(rows, fit.moments, fit.factor, fit.coef, is_penalised=alpha > 0)
 
-    def _solve_root(self, root: Root, alpha: float) -> Fit:
-        penalty = Penalty.of(alpha, root.width, root.intercept, self.tikhonov)
+    def _solve_root(self, root: Root, alpha: float, schema: Schema | None) -> Fit:
+        penalty = Penalty.of(alpha, root.width, root.intercept, self.tikhonov, schema)
         rows = RootRows(root, None, self.n_jobs)
         fit = fit_directly(rows, Moments.of(rows), penalty)
         coef = solve_nonnegative(root, penalty) if self.positive else rows.with_target_shift(fit.coef)
@@ -125,6 +127,8 @@ class LeastSquaresRegressor(Inference, MultiOutputMixin, LinearRegressor, LeastS
         """Add rows to those already fitted. The result is the fit of them all, in any order and any split."""
         self._check_parameters()
         relation = MORE if self.__sklearn_is_fitted__() else NEW
+        if relation == MORE:
+            self._require_root()
         rows = regression_rows(self, X, y, sample_weight, relation=relation, is_part=True).in_memory("partial_fit")
         if not rows.total_weight():
             rows.refuse_non_finite()
@@ -138,26 +142,26 @@ class LeastSquaresRegressor(Inference, MultiOutputMixin, LinearRegressor, LeastS
             raise TypeError(f"Only a LinearRegression or Ridge can be merged, not {type(other).__name__}.")
         self._check_parameters()
         other._require_fitted()
-        return self._take_in(other._kept_root(), other._schema, other._is_flat)
+        return self._take_in(other._require_root().finished(), other._schema, other._is_flat)
 
-    def _kept_root(self) -> Root:
+    def _require_root(self) -> Root | PendingRoot:
         if self._root is None:
             raise ValueError(
-                f"This fit cannot be continued or merged: with {self.n_features_in_:,} columns, fit took a faster "
-                "route that keeps no exact sums of the rows. Use partial_fit from the first batch on."
+                "This fit cannot be continued or merged: for columns so many, or so nearly dependent, fit took a "
+                "faster route that keeps no exact sums of the rows. Use partial_fit from the first batch on."
             )
-        return self._root.finished()
+        return self._root
 
     def _take_in(self, root: Root, schema: Schema | None, is_flat: bool) -> Self:
         parts = [(root, schema)]
         if self.__sklearn_is_fitted__():
-            parts, is_flat = [(self._kept_root(), self._schema), *parts], self._is_flat
+            parts, is_flat = [(self._require_root().finished(), self._schema), *parts], self._is_flat
         if len({own is None for _, own in parts}) > 1:
             raise ValueError("The rows' columns have names on one side and none on the other.")
         if any(part.intercept != self.fit_intercept for part, _ in parts):
             raise ValueError("The rows were fitted with different values of fit_intercept.")
         if schema is not None and (first := parts[0][1]) is not None:
-            schema = first.union(schema).finished(None, self._keeps_every_level, self.fit_intercept)
+            schema = first.union(schema).checked(None, first).finished(self._keeps_every_level, self.fit_intercept)
             parts = [
                 (r if s is None or s == schema else r.recoded(s.recoding(schema, r.intercept)), s) for r, s in parts
             ]

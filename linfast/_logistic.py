@@ -63,7 +63,7 @@ class LogisticModel(ProbabilisticClassifier):
 
     def _solve(self, data: Labelled, C: float, start: Array | None, settings: Settings) -> Fit:
         rows = data.rows
-        penalty = Penalty.of(1 / C, rows.width, rows.intercept, self.tikhonov)
+        penalty = Penalty.of(1 / C, rows.width, rows.intercept, self.tikhonov, rows.schema)
         with quiet_blas(rows.width * (len(data.classes) - 1)):
             return solve_logistic(Objective(rows, len(data.classes), penalty), data.totals, start, settings)
 

@@ -1,13 +1,17 @@
 """The quadratic penalty ½ strength ‖Γw‖², on coefficients that may start with an unpenalised intercept."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse as sp
+from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 
 from linfast._kernels import kernels
 from linfast._typing import Array, Matrix
 from linfast._validation import as_reals, refuse_non_finite
+
+if TYPE_CHECKING:
+    from linfast._frames.schema import Schema
 
 
 class Penalty:
@@ -19,12 +23,14 @@ class Penalty:
         self.diagonal = strength * shape
 
     @classmethod
-    def of(cls, strength: float, width: int, intercept: bool, tikhonov: Any = None) -> "Penalty":
+    def of(
+        cls, strength: float, width: int, intercept: bool, tikhonov: Any = None, schema: "Schema | None" = None
+    ) -> "Penalty":
         shape = np.empty(width)
         shape[0], shape[1:] = not intercept, 1
         if tikhonov is None:
             return cls(strength, shape)
-        gamma = _as_gamma(tikhonov, width - intercept)
+        gamma = _as_gamma(_by_term(tikhonov, schema), width - intercept)
         if gamma.ndim == 1:
             shape[intercept:] = gamma**2
             return cls(strength, shape)
@@ -62,6 +68,16 @@ class Penalty:
             return np.diag(self.diagonal)
         product = self.strength * (self.operator.T @ self.operator)
         return product.toarray() if sp.issparse(product) else product
+
+
+def _by_term(tikhonov: Any, schema: "Schema | None") -> Any:
+    """In the terms' order, if pandas labels it with their names."""
+    labels = tikhonov.keys() if is_pandas_series(tikhonov) or is_pandas_dataframe(tikhonov) else ()
+    if schema is None or set(schema.terms).isdisjoint(labels):
+        return tikhonov
+    if odd := set(labels) ^ set(schema.terms):
+        raise ValueError(f"tikhonov's labels must be the terms' names, but {min(map(str, odd))!r} is not in both.")
+    return tikhonov[schema.terms]
 
 
 def _as_gamma(tikhonov: Any, n_features: int) -> Matrix:

@@ -120,7 +120,7 @@ def _features(model: Any, batch: Batch, relation: str, is_part: bool) -> tuple[A
     if schema is None:
         return columns, None
     keeps_levels = bool(known) or model._keeps_every_level
-    schema = schema.finished(None if known else batch.n_rows, keeps_levels, model.fit_intercept)
+    schema = (schema if known else schema.checked(batch.n_rows)).finished(keeps_levels, model.fit_intercept)
     return schema.encode(columns), schema
 
 
@@ -146,7 +146,7 @@ def _surveyed(model: Any, reader: Reader, source: Source, roles: Roles, relation
         raise ValueError("The source has no rows.")
     schema = survey.schema
     if schema is not None and known is None:
-        schema = schema.finished(sum(survey.sizes.values()), model._keeps_every_level, reader.intercept)
+        schema = schema.checked(sum(survey.sizes.values())).finished(model._keeps_every_level, reader.intercept)
         survey = survey.recoded(schema, reader.intercept)
     if relation != NEW and survey.form[0] != (len(known.numeric) if known else model.n_features_in_):
         raise ValueError(f"X has {survey.form[0]} features, but the model was fitted on {model.n_features_in_}.")

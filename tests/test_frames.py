@@ -276,3 +276,18 @@ def test_sparse_columns_stay_sparse(rng, monkeypatch, model, is_streamed):
     assert_allclose(found.coef_, expected.coef_, atol=1e-9)
     assert_allclose(found.predict(frame[frame.columns[::-1]]), expected.predict(X), atol=1e-9)
     assert_allclose(found.predict(dict(frame.iloc[0])), expected.predict(X[:1]), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [(["east", "west"], ["east", "west "], "surrounding spaces"), (range(15), range(15, 30), "look like numbers")],
+)
+def test_later_levels_are_checked_like_the_first(rng, first, second, message):
+    parts = [pd.DataFrame({"kind": list(map(str, levels)) * 3}) for levels in (first, second)]
+    y = rng.normal(size=len(parts[0]))
+    model = Ridge().fit(parts[0], y)
+    with pytest.raises(ValueError, match=message):
+        model.partial_fit(parts[1], y)
+    with pytest.raises(ValueError, match=message):
+        model.merge(Ridge().fit(parts[1], y))
+    assert len(model.coef_) == len(first)

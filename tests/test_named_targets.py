@@ -78,3 +78,12 @@ def test_scoring_labels_that_are_objects(frame, as_labels):
     model = LogisticRegression().fit(X, y)
     is_right = [a == b for a, b in zip(model.predict(X), y, strict=True)]
     assert model.score(X, y, weights) == pytest.approx(weights @ is_right / weights.sum())
+
+
+def test_a_name_may_not_move_among_other_names(frame):
+    X, model = frame[["a", "b"]], LinearRegression().fit(frame, ["u", "v"])
+    others = frame[["v", "u"]].set_axis(["w", "u"], axis=1)
+    with pytest.raises(ValueError, match=r"targets are \['u', 'v'\] in some rows"):
+        model.partial_fit(X, others)
+    with pytest.raises(ValueError, match=r"targets are \['u', 'v'\] in some rows"):
+        model.merge(LinearRegression().fit(X, others))

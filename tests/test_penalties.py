@@ -1,6 +1,7 @@
 """Tikhonov penalties, non-negative slopes and the least-squares classifier."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
@@ -90,3 +91,15 @@ def test_many_positive_slopes(rng, correlation):
     Y = np.c_[X @ rng.normal(size=(80, 2)) + rng.normal(size=(300, 2)), -X.sum(axis=1), X[:, 0]]
     expected = [nnls(X - X.mean(axis=0), y - y.mean())[0] for y in Y.T]
     assert_allclose(LinearRegression(positive=True).fit(X, Y).coef_, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("model", [Ridge(1e3), Ridge(1e3, positive=True), LogisticRegression(C=1e-3)])
+@pytest.mark.parametrize("as_matrix", [False, True])
+def test_a_labelled_gamma_is_matched_by_name(rng, model, as_matrix):
+    X = pd.DataFrame(rng.normal(size=(100, 3)), columns=list("abc"))
+    y, gamma = 1 * (X.sum(axis=1) > 0), pd.Series({"c": 0, "a": 1, "b": 2})
+    expected = model.set_params(tikhonov=[1, 2, 0]).fit(X, y).coef_
+    model.set_params(tikhonov=pd.DataFrame(np.diag(gamma), columns=gamma.index) if as_matrix else gamma)
+    assert_allclose(model.fit(X, y).coef_, expected, atol=1e-6)
+    with pytest.raises(ValueError, match="'b' is not in both"):
+        model.fit(X.rename(columns={"b": "d"}), y)

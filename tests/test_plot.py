@@ -92,3 +92,23 @@ def test_named_targets_and_a_path_from_no_penalty(rng):
         line(plot.coefficient_path(Ridge(), frame[["region", "sales"]], "sales", [0, 1]), "region=east").get_ydata()[0]
         == 0
     )
+
+
+def test_a_curve_beside_other_rows_has_no_bands(rng):
+    X, y = rng.normal(size=(60, 1)), rng.normal(size=60)
+    ax = plot.fitted_curve(LinearRegression().fit(X[:40], y[:40]), X[40:], y[40:])
+    assert ax.get_legend_handles_labels()[1] == ["data", "fit"]
+
+
+def test_a_divergence_in_a_list_of_models(rng):
+    X, y = rng.normal(size=(60, 2)), rng.normal(size=60)
+    with pytest.raises(linfast.DivergenceError) as caught:
+        SGDRegressor(learning_rate="constant", eta0=0.1).fit(1e3 * X, y)
+    ax = plot.loss_curves([SGDRegressor().fit(X, y), caught.value])
+    assert ax.get_legend_handles_labels()[1] == ["SGDRegressor 1", "DivergenceError 2"]
+
+
+def test_a_category_cannot_be_an_axis():
+    X, y = pd.DataFrame({"x": range(4), "kind": list("abab")}), [0, 1, 1, 0]
+    with pytest.raises(ValueError, match="'kind' is a category"):
+        plot.decision_boundary(LogisticRegression().fit(X, y), X, y)

@@ -52,7 +52,10 @@ class Batch(NamedTuple):
 
     def ordered_like(self, schema: Schema | None) -> "Batch":
         """With the targets in the schema's order, if they have its names."""
-        if schema is None or self.targets == schema.targets or sorted(self.targets) != sorted(schema.targets):
+        if schema is None or self.targets == schema.targets:
+            return self
+        if sorted(self.targets) != sorted(schema.targets):
+            schema.refuse_moved_targets(self.targets)
             return self
         order = list(map(self.targets.index, schema.targets))
         return self._replace(y=np.asarray(values_of(self.y))[:, order], targets=schema.targets)

@@ -57,7 +57,8 @@ class Category:
             'Set handle_unknown="ignore" to score such levels as zero.'
         )
 
-    def check_plausible(self, n_rows: int) -> None:
+    def check_plausible(self, n_rows: int | None) -> None:
+        """Only all the rows can show an ID, since the first few of any large category differ."""
         count, examples = len(self.levels), ", ".join(map(repr, self.levels[:3]))
         spellings: dict[str, Any] = {}
         for level in self.levels if self.is_text else ():
@@ -76,6 +77,8 @@ class Category:
                     f"{f'; but {others[0]!r} does not' if others else ''}). Convert it to numbers or, if they are "
                     "codes, to a categorical type."
                 )
+        if n_rows is None:
+            return
         is_id = count > 1000 and count > (0.5 if self.is_text else 0.9) * n_rows
         if is_id or (self.is_text and count > FEW_LEVELS and count >= 0.9 * n_rows):
             raise ValueError(
@@ -123,10 +126,15 @@ class Schema:
         last = self.laid_out[-1][0].n_terms if self.categories else 0
         return last if last > MANY_LEVELS else 0
 
-    def finished(self, n_rows: int | None, keeps_levels: bool, intercept: bool) -> "Schema":
-        """Checked against `n_rows`. Unless it `keeps_levels`, each that the others imply becomes a reference."""
-        for category in self.categories if n_rows else ():
-            category.check_plausible(n_rows or 0)
+    def checked(self, n_rows: int | None, known: "Schema | None" = None) -> "Schema":
+        """Refuse levels that are likely to be mistakes, but for the `known` categories."""
+        for category in self.categories:
+            if known is None or not any(category.levels == other.levels for other in known.categories):
+                category.check_plausible(n_rows)
+        return self
+
+    def finished(self, keeps_levels: bool, intercept: bool) -> "Schema":
+        """Unless it `keeps_levels`, each that the others imply becomes a reference."""
         drops = [int(not keeps_levels and (intercept or number > 0)) for number in range(len(self.categories))]
         schema = replace(
             self, categories=tuple(replace(c, n_dropped=n) for c, n in zip(self.categories, drops, strict=True))
@@ -140,12 +148,15 @@ class Schema:
             before, now = ("numbers", "text or categories")[:: 1 if name in coded else -1]
             raise ValueError(f"Column {name!r} has {now} here, but {before} in the other rows.")
 
+    def refuse_moved_targets(self, others: tuple[str, ...]) -> None:
+        if any(own != other and own in others for own, other in zip(self.targets, others, strict=False)):
+            raise ValueError(f"The targets are {list(self.targets)} in some rows, but {list(others)} in others.")
+
     def union(self, other: "Schema") -> "Schema":
         """With a term for every level of either."""
         if odd := set(self.names) ^ set(other.names):
             raise ValueError(f"The column {min(odd)!r} is in some of the rows but not in others.")
-        if self.targets != other.targets and sorted(self.targets) == sorted(other.targets):
-            raise ValueError(f"The targets are {list(self.targets)} in some rows, but {list(other.targets)} in others.")
+        self.refuse_moved_targets(other.targets)
         others = {category.name: category for category in other.categories}
         self._require_kinds(others)
         pairs = ((category, others[category.name]) for category in self.categories)

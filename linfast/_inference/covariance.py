@@ -43,8 +43,12 @@ def heteroskedastic(likelihood: Likelihood, leverage_power: int) -> Array:
         if leverage_power:
             whitened = chunk.predict(basis)
             leverage = np.einsum("ij,ij->i", whitened, whitened) * (1 if likelihood.are_counts else weights)
-            if (leverage[weights > 0] > 1 - 1e-9).any():
-                raise ValueError("A row has a leverage of 1, so HC2 and HC3 are undefined. Use HC1.")
+            if (is_lone := (leverage > 1 - 1e-9) & (weights > 0)).any():
+                row = "A row" if rows.is_read_anew else f"Row {chunk.start + is_lone.argmax()}"
+                raise ValueError(
+                    f"{row} has a leverage of 1: it alone decides a term, as a level's only row does. HC2 and HC3 are "
+                    "undefined, and HC0 and HC1 understate that term's error. Drop the row, or merge its level."
+                )
             factors = factors / np.where(weights > 0, 1 - leverage, 1) ** leverage_power
         if whitens_rows:
             return _gram(_scores(likelihood, chunk), factors, rows.n_jobs)

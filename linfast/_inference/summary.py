@@ -13,6 +13,7 @@ from linfast._inference import covariance, table
 from linfast._inference.likelihoods import Likelihood
 from linfast._rows.base import Rows
 from linfast._rows.chunk import Chunk
+from linfast._sources import as_source
 from linfast._typing import Array
 
 
@@ -64,9 +65,8 @@ class Summary:
         self.df_residual = self._df_tests = count - self.rank
         weighted = likelihood.rows.is_weighted
         if self.df_residual <= 0 or not self.rank:
-            remedy = ' If the weights are not counts, pass weight_type="precision".' * (
-                weighted and likelihood.are_counts
-            )
+            remedy = 'pass weight_type="precision"' if self._is_regression else "scale them to a mean of 1"
+            remedy = f" If the weights are not counts, {remedy}." * (weighted and likelihood.are_counts)
             raise ValueError(
                 f"{count:g} observations leave nothing to estimate the errors of {self.rank} terms.{remedy}"
             )
@@ -154,6 +154,8 @@ class Summary:
         """Each new row's margin and its variance, which is NaN if the margin depends on an aliased term."""
         if self.classes is not None:
             raise ValueError("Intervals for new rows need a regression or two classes.")
+        if as_source(X) is not None:
+            raise ValueError("Intervals for new rows need those in memory. Pass one batch at a time.")
         rows = self._model._prediction_rows(X)
         padding = ((1 - self._intercept, 0), (0, 0))
         margins, root = rows.predict(self._model._stacked_coef())[:, 0], np.pad(self._root[0], padding)

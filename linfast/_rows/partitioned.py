@@ -40,6 +40,7 @@ class Recipe(NamedTuple):
 
     def block(self, number: int, item: Any) -> ArrayRows | None:
         rows = self.reader.exploring(self.roles.batch(item), centre=False)[0]
+        rows.batch = number
         if self.selection is not None:
             rows = rows.subset(np.flatnonzero(self.selection(number, rows)))
         return self.viewed(rows) if rows.n_rows else None

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 from sklearn import model_selection
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from linfast._labels import encode_labels
+from linfast._labels import encode_labels, require_two_classes
 from linfast._logistic import LogisticRegression
 from linfast._moments import Moments
 from linfast._objective import Objective
 from linfast._progress import progress_bar
-from linfast._rows import Rows
+from linfast._rows import ArrayRows, Rows
 from linfast._selection import scores
 from linfast._selection.folds import folds_of, split_indices
 from linfast._selection.logistic_path import logistic_path
@@ -65,7 +65,7 @@ def learning_curve(
         splits, has_every_class = _with_enough_classes(splits, np.asarray(y), sizes[0], scoring)
     may_share = has_every_class and not (exploit_incremental_learning or return_times)
     parts = _shareable(estimator, X, y, scoring, params, n_jobs) if may_share else None
-    if parts is None:
+    if parts is None or not all(_has_reference_levels(parts.scored, train[: sizes[0]]) for train, _ in splits):
         options: dict[str, Any] = {
             "exploit_incremental_learning": exploit_incremental_learning,
             "return_times": return_times,
@@ -110,13 +110,16 @@ def validation_curve(
     estimator, (X, y, groups, params) = for_subsets(estimator), target_of(X, y, groups, params)
     splits = split_indices(cv, X, y, groups, is_classifier(estimator))
     values = np.asarray(param_range) if param_name in ("alpha", "C") and param_name in vars(estimator) else None
-    may_share = values is not None and values.ndim == 1 and values.dtype.kind in "if" and (values > 0).all()
-    parts = _shareable(estimator, X, y, scoring, params, n_jobs) if may_share else None
+    parts = None
+    if values is not None and values.ndim == 1 and values.size and values.dtype.kind in "if" and (values > 0).all():
+        # Which levels have a term depends on whether there is a penalty.
+        penalised = clone(estimator).set_params(**{param_name: values.min().item()})
+        parts = _shareable(penalised, X, y, scoring, params, n_jobs)
     if (
         values is None
         or parts is None
-        or not _has_every_class(parts, splits)
-        or (param_name == "C" and not parts.strength)
+        or not (parts.strength and _has_every_class(parts, splits))
+        or (np.isinf(values).any() and parts.rows.schema is not None)
     ):
         options = {"n_jobs": n_jobs, "pre_dispatch": pre_dispatch, "error_score": error_score, "params": params}
         options |= {"param_name": param_name, "param_range": param_range, "scoring": scoring}
@@ -161,6 +164,14 @@ def _has_every_class(parts: Parts, splits: Splits) -> bool:
     return not n_classes or all(parts.scored.subset(train).class_totals(n_classes).all() for train, _ in splits)
 
 
+def _has_reference_levels(rows: ArrayRows, picks: Array) -> bool:
+    """Without one, a fit to these rows alone would choose another, and score unseen levels as that."""
+    if rows.schema is None or rows.sparse is None or not any(c.n_dropped for c in rows.schema.categories):
+        return True
+    counts = np.ones(len(picks)) @ rows.sparse[picks]
+    return all(counts[at : at + c.n_terms].sum() < len(picks) for c, at in rows.schema.laid_out if c.n_dropped)
+
+
 def _shareable(estimator: Any, X: Any, y: Any, scoring: Any, params: dict | None, n_jobs: int | None) -> Parts | None:
     if set(params or ()) - {"sample_weight"}:
         return None
@@ -203,9 +214,8 @@ def _by_size(estimator: Any, parts: Parts, split: tuple[Array, Array], sizes: Ar
         fitted = rows.subset(train[:size])
         if isinstance(estimator, LogisticRegression) and parts.classes is not None:
             objective = Objective(fitted, len(parts.classes), parts.unit.scaled(parts.strength))
-            coef, report, _ = solve_logistic(
-                objective, fitted.class_totals(len(parts.classes)), start, estimator._settings()
-            )
+            require_two_classes(parts.classes, totals := fitted.class_totals(len(parts.classes)), "a training set has")
+            coef, report, _ = solve_logistic(objective, totals, start, estimator._settings())
             _warn_unless(report.converged)
             start = coef if report.converged else None
             coefs.append(rows.shifted(coef))

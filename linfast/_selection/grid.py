@@ -13,6 +13,7 @@ from linfast._validation import as_reals
 
 GROWTH = 4  # values added at a time
 MOST_GROWTHS = 16
+TIED = 1e-14  # the same scores, summed in another order
 FLAT = 1e-7  # a relative gain in score below this is not worth following
 
 
@@ -37,15 +38,18 @@ def column_scales(rows: Rows, shape: Array) -> Array:
     return np.log10(sizes[[0, len(sizes) // 2]])
 
 
-def best_of(scores: Array) -> int:
-    """The first column with the highest mean over the folds."""
+def best_of(scores: Array, tie_breaks: Array | None = None) -> int:
+    """The first column with the highest mean over the folds; of equal ones, with the highest mean tie break."""
     means = scores.mean(axis=0)
     if np.isnan(means).all():
         raise ValueError(
             "Every score is NaN. Each test fold needs a sample_weight above zero; for R² in two rows, and for ROC AUC "
             "in both classes."
         )
-    return int(np.nanargmax(means))
+    if tie_breaks is None:
+        return int(np.nanargmax(means))
+    tied = np.flatnonzero(means >= np.nanmax(means) - TIED * abs(np.nanmax(means)))
+    return int(tied[tie_breaks[:, tied].mean(axis=0).argmax()])
 
 
 def _rising_edge(grid: Array, scores: Array) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 from linfast._moments import Moments
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows, Chunk, Rows
+from linfast._rows.partitioned import PartitionedRows
 from linfast._selection.ridge_path import spectra
 from linfast._solvers.triangles import inverse_root
 from linfast._threads import blas_for_factorising
@@ -17,6 +18,7 @@ from linfast._typing import Array
 VALUES_AT_ONCE = 1 << 18
 LEAST_REMAINING = 1e-11  # of 1 − leverage; below this it is mostly rounding, and the row is called lone
 MOST_INFLATION = 1e8
+Place = tuple[int, int]  # a batch, and a row in it
 
 
 def left_out_residuals(
@@ -27,7 +29,7 @@ def left_out_residuals(
     order = np.concatenate([spectrum.positions for spectrum, _ in bands])
     is_in_order = (order[1:] > order[:-1]).all()
 
-    def residuals_of(known: dict[int, Array], redone: Array, chunk: Chunk) -> tuple[Any, list[int], Array]:
+    def residuals_of(known: dict[Place, Array], redone: Array, chunk: Chunk) -> tuple[Any, list, Array]:
         """Also the lone rows, and how many there are at each alpha."""
         targets, weights = chunk.take(chunk.rows.targets).reshape(chunk.stop - chunk.start, 1, -1), chunk.weights()
         pieces, lone, counts = [], [], np.zeros(len(alphas))
@@ -40,39 +42,57 @@ def left_out_residuals(
             piece *= 1 / remaining.clip(1e-16)[:, :, None]
             pieces.append(piece)
             picks = np.flatnonzero(remaining[:, 0] < LEAST_REMAINING)  # a band's first alpha is its least
-            lone += (chunk.start + picks).tolist()
+            lone += [_copy_of_row(chunk.rows, row) for row in (chunk.start + picks).tolist()]
             counts[spectrum.positions] = (remaining[picks] < LEAST_REMAINING).sum(axis=0)
         residuals = np.concatenate(pieces, axis=1) if len(pieces) > 1 else pieces[0]
         residuals = residuals if is_in_order else residuals.take(np.argsort(order), axis=1)
-        for row in filter(range(chunk.start, chunk.stop).__contains__, known):
-            residuals[row - chunk.start, redone] = known[row]
+        for (batch, row), values in known.items():
+            if batch == chunk.rows.batch and chunk.start <= row < chunk.stop:
+                residuals[row - chunk.start, redone] = values
         return consume(chunk, residuals), lone, counts
 
     n_results = len(alphas) * len(rows.target_shift)
     most_rows = max(min(512, 16 + rows.width // 2), VALUES_AT_ONCE // (rows.width + n_results))
     summed = partial(rows.reduce, cycles=rows.pass_cycles(rows.width + n_results), most_rows=most_rows)
     total, found, counts = summed(partial(residuals_of, {}, np.zeros(0, int)))
-    if not found or not isinstance(rows, ArrayRows):
+    if not found:
         return total
-    lone = np.unique(found)[: rows.target_spread().n_rows - 1]  # some other row must settle the intercept
-    redone = np.flatnonzero(counts)
-    known = dict(zip(lone.tolist(), _lone_residuals(rows, lone, unit, alphas[redone]), strict=True))
+    # Some other row must settle the intercept.
+    places, copies = zip(*sorted(dict(found).items())[: rows.target_spread().n_rows - 1], strict=True)
+    redone, others = np.flatnonzero(counts), _without(rows, places)
+    known = dict(zip(places, _lone_residuals(others, np.array(copies), unit, alphas[redone]), strict=True))
     return summed(partial(residuals_of, known, redone))[0]
 
 
-def _lone_residuals(rows: ArrayRows, lone: Array, unit: Penalty, alphas: Array) -> Array:
+def _copy_of_row(rows: ArrayRows, row: int) -> tuple[Place, Array]:
+    """Its unshifted columns, its targets and its weight."""
+    one = Chunk(rows, row, row + 1, 1)
+    columns = one.as_rows().with_shift(None).replace(targets=None, weights=None).materialise()
+    return (rows.batch, row), np.r_[columns[0], one.take(rows.targets).ravel(), one.weights()]
+
+
+def _is_elsewhere(places: tuple[Place, ...], batch: int, rows: ArrayRows) -> Array:
+    return ~np.isin(np.arange(rows.n_rows), [row for own, row in places if own == batch])
+
+
+def _without(rows: Rows, places: tuple[Place, ...]) -> Rows:
+    if isinstance(rows, PartitionedRows):
+        return rows.selecting(partial(_is_elsewhere, places), rows.n_rows - len(places))
+    assert isinstance(rows, ArrayRows)
+    return rows.subset(np.flatnonzero(_is_elsewhere(places, rows.batch, rows))).recentred()
+
+
+def _lone_residuals(others: Rows, copies: Array, unit: Penalty, alphas: Array) -> Array:
     """Fit the other rows, and take that as the prior of a dual over these, in which nothing cancels."""
-    others = rows.subset(np.delete(np.arange(rows.n_rows), lone)).recentred()
-    chunk = Chunk(rows.with_shift(others.shift * others.intercept).subset(lone), 0, len(lone), 1)
-    targets = chunk.take(rows.targets).reshape(len(lone), -1)
-    residuals = np.empty((len(lone), len(alphas), targets.shape[1]))
+    columns, targets, weights = copies[:, : others.width] - others.shift, copies[:, others.width : -1], copies[:, -1]
+    residuals = np.empty((len(copies), len(alphas), targets.shape[1]))
     for spectrum in spectra(others, Moments.of(others), unit, alphas):
-        rotated = chunk.predict(spectrum.vectors)
-        for position, gains, coef in zip(spectrum.positions, spectrum.gains.T, spectrum.coefs, strict=True):
-            with blas_for_factorising(len(lone), rows.n_jobs):
-                root = _precision_root(rotated * np.sqrt(gains), 1 / chunk.weights())
-            multipliers = root @ (root.T @ (targets - chunk.predict(coef)))
-            residuals[:, position] = multipliers / np.square(root).sum(axis=1)[:, None]
+        with blas_for_factorising(len(copies), others.n_jobs):
+            rotated = columns @ spectrum.vectors
+            for position, gains, coef in zip(spectrum.positions, spectrum.gains.T, spectrum.coefs, strict=True):
+                root = _precision_root(rotated * np.sqrt(gains), 1 / weights)
+                multipliers = root @ (root.T @ (targets - columns @ coef))
+                residuals[:, position] = multipliers / np.square(root).sum(axis=1)[:, None]
     return residuals
 
 

@@ -11,15 +11,17 @@ from linfast._frames.batch import Batch
 from linfast._logistic import LogisticModel, LogisticRegression
 from linfast._penalty import Penalty
 from linfast._progress import progress_bar
+from linfast._rows import Rows
 from linfast._selection import scores
-from linfast._selection.folds import cross_validation_folds
+from linfast._selection.folds import Folds, cross_validation_folds
 from linfast._selection.grid import as_grid, best_of, column_scales, search
 from linfast._selection.logistic_path import logistic_path
-from linfast._selection.scorer import score_model, scores_by_scorer
+from linfast._selection.scorer import needs_positive_class, score_model, scores_by_scorer
 from linfast._solvers.logistic import Fit
 from linfast._solvers.report import Convergence
+from linfast._sources import as_source
 from linfast._threads import quiet_blas
-from linfast._training import Labelled, classification_rows
+from linfast._training import SAME, Labelled, classification_rows
 from linfast._typing import Array
 
 
@@ -30,13 +32,15 @@ class LogisticRegressionCV(LogisticModel):
     ----------
     Cs : int or list of float
         A number of values makes a grid from the data's scale, and extends it while the best C is on its edge.
-        A given grid warns in that case.
+        Equal scores on it are decided by the log loss. A given grid takes the first of them, and warns on its edge.
     cv : None, int, splitter or list of splits
         None is 5 stratified folds.
     scoring : name, callable or None
         Any scikit-learn scorer, weighted by `sample_weight`. None is accuracy. `score` uses it too.
+        With two classes, the positive one of a named scorer is `classes_[1]`.
     refit : bool
-        Fit all the rows at the best C. If False, average each fold's best C and coefficients instead.
+        Fit all the rows at the best C. If False, average each fold's best C and coefficients instead,
+        but for folds whose training rows lack a class.
     verbose : int
         Show a progress bar.
 
@@ -104,35 +108,41 @@ class LogisticRegressionCV(LogisticModel):
         self._check_parameters()
         data = classification_rows(self, X, y, sample_weight, groups)
         rows, classes, settings = data.rows, data.classes, self._settings()._replace(verbose=False)
-        unit = Penalty.of(1.0, rows.width, rows.intercept, self.tikhonov)
+        unit = Penalty.of(1.0, rows.width, rows.intercept, self.tikhonov, rows.schema)
         folds = cross_validation_folds(rows, self.cv, classes)
-        n_outputs = 1 if len(classes) == 2 else len(classes)
+        n_outputs, is_own_grid = 1 if len(classes) == 2 else len(classes), np.ndim(self.Cs) == 0
 
         def score(Cs: Array) -> tuple[Array, ...]:
-            shape, converged = (len(folds.folds), len(Cs)), True
+            shape = (len(folds.folds), len(Cs))
             found, n_iter, coefs = np.empty(shape), np.empty(shape, np.int32), np.empty((*shape, rows.width, n_outputs))
+            tie_breaks, converged = np.zeros(shape), np.empty(shape, bool)
             path = logistic_path(folds, classes, unit, Cs, settings)
             for solved in progress_bar(path, "fit", self.verbose, found.size, lambda solved: len(solved.positions)):
                 at, test = (solved.fold, solved.positions), folds.folds[solved.fold].test.rows.with_class_factors(None)
-                if scores.is_fast(self.scoring, len(classes)):
-                    found[at] = scores.classification_scores(self.scoring, test, solved.coefs)
-                else:
-                    found[at] = scores_by_scorer(self.scoring, LogisticRegression(), test, solved.coefs, classes)
+                found[at] = self._scores(test, solved.coefs, classes)
+                # With a rare class, accuracy is the same from a good model down to a constant one.
+                if is_own_grid and self.scoring != "neg_log_loss":
+                    tie_breaks[at] = scores.classification_scores("neg_log_loss", test, solved.coefs)
                 coefs[at], n_iter[at] = [rows.unshifted(coef) for coef in solved.coefs], solved.n_iter
-                converged &= solved.converged
-            if not converged:
+                converged[at] = solved.converged
+            if not converged.all():
                 warnings.warn("Some folds did not converge. Raise max_iter.", ConvergenceWarning, stacklevel=4)
-            return found, n_iter, coefs
+            return found, tie_breaks, n_iter, coefs, converged
 
         with quiet_blas():
-            Cs, cv_scores, n_iter, coefs = search(score, self._grid(data, unit), "Cs", np.ndim(self.Cs) == 0)
-        best = best_of(cv_scores)
+            Cs, cv_scores, tie_breaks, n_iter, coefs, converged = search(
+                score, self._grid(data, unit), "Cs", is_own_grid
+            )
+            used = _with_every_class(folds, data)
+        best = best_of(cv_scores, tie_breaks)
         if self.refit:
-            C, fit = Cs[best], self._solve(data, Cs[best], coefs[:, best].mean(axis=0), settings)
+            C, fit = Cs[best], self._solve(data, Cs[best], coefs[used, best].mean(axis=0), settings)
         else:
-            own = cv_scores.argmax(axis=1)
-            report = Convergence("mean of folds", True, int(n_iter.max()), rows.passes, np.nan)
-            C, fit = Cs[own].mean(), Fit(coefs[np.arange(len(own)), own].mean(axis=0), report, [])
+            own = [best_of(cv_scores[[fold]], tie_breaks[[fold]]) for fold in used]
+            report = Convergence(
+                "mean of folds", bool(converged[used, own].all()), int(n_iter.max()), rows.passes, np.nan
+            )
+            C, fit = Cs[own].mean(), Fit(coefs[used, own].mean(axis=0), report, [])
         keys = classes[-n_outputs:].tolist()
         paths = np.roll(coefs, -rows.intercept, axis=2)  # scikit-learn puts the intercept last
         self._record_fit(
@@ -161,4 +171,23 @@ class LogisticRegressionCV(LogisticModel):
         """The model's `scoring` on these rows."""
         if self.scoring is None:
             return super().score(X, y, sample_weight)
-        return score_model(self.scoring, self, *Batch.of(X, y, sample_weight).native())
+        self._require_fitted()
+        if as_source(X) is None and not needs_positive_class(self.scoring, self.classes_):
+            return score_model(self.scoring, self, *Batch.of(X, y, sample_weight).native())
+        rows = classification_rows(self._with_intercept(), X, y, sample_weight, relation=SAME, scored=True).rows
+        return self._scores(rows, rows.shifted(self._stacked_coef())[None], self.classes_).item()
+
+    def _scores(self, rows: Rows, coefs: Array, classes: Array) -> Array:
+        if scores.is_fast(self.scoring, len(classes)):
+            return scores.classification_scores(self.scoring, rows, coefs)
+        return scores_by_scorer(self.scoring, LogisticRegression(), rows, coefs, classes)
+
+
+def _with_every_class(folds: Folds, data: Labelled) -> list[int]:
+    """The folds to average: one whose training rows lack a class would rule that class out. All, if each lacks one."""
+    numbers, count = list(range(len(folds.folds))), len(data.classes)
+    if count == 2:
+        return numbers
+    return [
+        n for n in numbers if np.array_equal(folds.folds[n].train.rows.class_totals(count) > 0, data.totals > 0)
+    ] or numbers

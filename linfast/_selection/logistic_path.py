@@ -40,10 +40,9 @@ def logistic_path(folds: Folds, classes: Array, unit: Penalty, Cs: Array, settin
         require_two_classes(classes, fold_totals, "a training fold has")
     tier, order = available_tiers(whole)[-1], np.argsort(Cs)
     size = whole.rows.width * whole.n_outputs
-    # Without a penalty on every column a fold may be separated, which only the full solver checks.
-    if not (
-        tier.is_exact and tier.cost <= MOST_HESSIAN_COST and unit.covers(whole.rows.intercept) and Cs.max() < np.inf
-    ):
+    # Only the full solver copes with a fold that lacks a class, or that is separated for want of a penalty.
+    is_bounded = np.all(totals) and unit.covers(whole.rows.intercept) and Cs.max() < np.inf
+    if not (is_bounded and tier.is_exact and tier.cost <= MOST_HESSIAN_COST):
         for number, fold in enumerate(folds.folds):
             start = None
             for position in order:

@@ -107,7 +107,7 @@ class RidgeCV(MultiOutputMixin, LinearRegressor):
         if groups is not None and self.cv is None:
             raise ValueError("Leave-one-out takes no groups. Pass a splitter such as GroupKFold as cv.")
         rows = regression_rows(self, X, y, sample_weight, groups)
-        unit = Penalty.of(1.0, rows.width, rows.intercept, self.tikhonov)
+        unit = Penalty.of(1.0, rows.width, rows.intercept, self.tikhonov, rows.schema)
         with quiet_blas():
             alphas = self._grid(rows, unit)
             score, measured = self._leave_one_out(rows, unit) if self.cv is None else self._folds(rows, unit)

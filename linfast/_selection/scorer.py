@@ -9,6 +9,7 @@ from sklearn.metrics import get_scorer
 from linfast._base import LinearModel, split_coef
 from linfast._frames.table import plain
 from linfast._rows import Chunk, Rows
+from linfast._selection.scores import is_fast
 from linfast._typing import Array
 
 
@@ -16,11 +17,18 @@ def score_model(scoring: Any, model: Any, X: Any, y: Array, weights: Array | Non
     return get_scorer(scoring)(model, X, y, **({} if weights is None else {"sample_weight": weights}))
 
 
+def needs_positive_class(scoring: Any, classes: Array) -> bool:
+    """Named scorers such as "f1" take the label 1 for the positive one of two classes."""
+    return isinstance(scoring, str) and not is_fast(scoring, 2) and len(classes) == 2 and classes.tolist() != [0, 1]
+
+
 def scores_by_scorer(scoring: Any, model: LinearModel, rows: Rows, coefs: Array, classes: Array | None = None) -> Array:
     """Dress each of the shifted coefficients as `model`, and score it on the rows."""
     block = rows.in_memory(f"scoring={scoring!r}")
     test = Chunk(block, 0, block.n_rows, 1).as_rows()
     assert test.targets is not None
+    if classes is not None and needs_positive_class(scoring, classes):
+        classes = np.arange(2)
     y, scores = test.targets if classes is None else classes[test.targets], []
     for coef in coefs:
         slopes, intercept = split_coef(rows.unshifted(coef), rows.intercept)

@@ -29,6 +29,7 @@ MOST_ROUNDS = 4  # of going on after a fit seems to have converged
 SAMPLE_SHARE = 1 / 24
 SAMPLE_ROWS_PER_COLUMN = 100
 LEAST_CYCLES_TO_SAMPLE = 1e6
+LEAST_SHARE = 1e-16  # of a class
 
 
 class Fit(NamedTuple):
@@ -59,6 +60,8 @@ def goal_for(objective: Objective, totals: Array, tol: float) -> Callable[[float
 def solve_logistic(objective: Objective, totals: Array, start: Array | None, settings: Settings) -> Fit:
     """`totals` is each class's weight, and `start` is for the unshifted columns."""
     rows, penalty, (tol, max_iter, seed, exact, verbose) = objective.rows, objective.penalty, settings
+    if rows.intercept and not totals.all():
+        return _without_absent_classes(objective, totals, start, settings)
     if penalty.operator is None and (occupied := OccupiedRows.for_many_passes(rows)):
         narrow = Objective(occupied, objective.n_classes, occupied.narrowed(penalty))
         fit = solve_logistic(narrow, totals, None if start is None else start[occupied.places], settings)
@@ -87,6 +90,22 @@ def solve_logistic(objective: Objective, totals: Array, start: Array | None, set
     return Fit(balanced(rows.unshifted(coef)), report, separating)
 
 
+def _without_absent_classes(objective: Objective, totals: Array, start: Array | None, settings: Settings) -> Fit:
+    """A class with no weight has its optimum at an intercept of minus infinity, which steps would chase."""
+    rows, present = objective.rows, np.flatnonzero(totals)
+    codes = (np.cumsum(totals > 0, dtype=np.int32) - 1).clip(0)
+    # Two classes have one margin, which softmax shares between them at half the penalty.
+    shares = np.array([[-0.5, 0.5]]) if len(present) == 2 else np.eye(len(present))
+    size = shares[0] @ shares[0]
+    fewer = Objective(rows.with_class_targets(codes, rows.target_shift), len(present), objective.penalty.scaled(size))
+    start = None if start is None else start[:, present] @ shares.T / size
+    fit = solve_logistic(fewer, totals[present], start, settings)
+    coef = np.zeros((rows.width, len(totals)))
+    coef[0], coef[:, present] = math.log(LEAST_SHARE), fit.coef @ shares
+    coef[0] -= coef[0].mean()
+    return fit._replace(coef=coef)
+
+
 def _start(objective: Objective, totals: Array, seed: int) -> Array:
     """The classes' log odds, improved on a sample if the rows are many."""
     rows = objective.rows
@@ -94,7 +113,7 @@ def _start(objective: Objective, totals: Array, seed: int) -> Array:
     if rows.intercept and objective.n_outputs == 1:
         coef[0] = math.log(totals[1]) - math.log(totals[0])
     elif rows.intercept:
-        coef[:1] = balanced(np.log(np.maximum(totals / totals.sum(), 1e-16))[None])
+        coef[:1] = balanced(np.log(np.maximum(totals / totals.sum(), LEAST_SHARE))[None])
     count = int(max(SAMPLE_ROWS_PER_COLUMN * rows.width, SAMPLE_SHARE * rows.n_rows))
     is_worthwhile = count <= rows.n_rows / 4 and rows.n_rows * rows.pass_cycles() >= LEAST_CYCLES_TO_SAMPLE
     if not (is_worthwhile or rows.is_read_anew):

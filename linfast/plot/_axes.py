@@ -26,8 +26,8 @@ def labelled(models: Any) -> dict[Any, Any]:
     if isinstance(models, Mapping):
         return dict(models)
     models = list(models) if isinstance(models, list | tuple) else [models]
-    settings = [{name: str(value) for name, value in model.get_params().items()} for model in models]
-    varying = [name for name in settings[0] if len({s.get(name) for s in settings}) > 1]
+    settings = [{name: str(value) for name, value in getattr(model, "get_params", dict)().items()} for model in models]
+    varying = [name for name in settings[0] if all(settings) and len({s.get(name) for s in settings}) > 1]
     labels = [", ".join(f"{name}={s.get(name)}" for name in varying) for s in settings]
     if len(set(labels)) < len(labels) or not varying:
         labels = [type(model).__name__ + f" {i + 1}" * (len(models) > 1) for i, model in enumerate(models)]

@@ -1,5 +1,6 @@
 """One fitted model beside its data."""
 
+import contextlib
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -17,10 +18,13 @@ MOST_POINTS = 3000
 
 
 def _columns(X: Any, count: int) -> tuple[Array, list[str]]:
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    for name, dtype in frame.schema.items() if frame is not X else ():
+        if dtype in (nw.String, nw.Categorical, nw.Enum):
+            raise ValueError(f"This plot needs columns of numbers, but {name!r} is a category.")
     values = np.asarray(X.toarray() if sp.issparse(X) else X, dtype=float)
     if values.ndim != 2 or values.shape[1] != count:
         raise ValueError(f"This plot needs X with {count} column(s), but its shape is {values.shape}.")
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
     return values, list(map(literal, frame.columns)) if frame is not X else [f"x{j}" for j in range(count)]
 
 
@@ -71,8 +75,9 @@ def fitted_curve(model: Any, X: Any, y: Any, *, summary: Summary | None = None, 
     rows = _like(X, grid[:, None])
     ax.scatter(values[shown, 0], np.ravel(y)[shown], s=10, color="grey", label="data")
     colour = ax.plot(grid, model.predict(rows), label="fit")[0].get_color()
-    if summary is None and hasattr(model, "summary") and not np.any(getattr(model, "alpha", 0)):
-        summary = model.summary(X, y)
+    if summary is None and hasattr(model, "summary"):
+        with contextlib.suppress(ValueError):  # the fit is penalised, say, or of other rows
+            summary = model.summary(X, y)
     if summary is not None:
         level = f"{100 * summary.level:g}%"
         ax.fill_between(

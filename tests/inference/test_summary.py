@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from linfast import LinearRegression, LogisticRegression, PolynomialRegression, Ridge, SeparationWarning
+from linfast import Batches, LinearRegression, LogisticRegression, PolynomialRegression, Ridge, SeparationWarning
 from tests.helpers import labels_for, table, targets_for
 
 
@@ -107,3 +107,15 @@ def test_gauss_markov(rng):
     shrunk = Ridge(10).fit(X, draws.T).coef_
     assert (shrunk.var(axis=0) < estimates[:, 1:].var(axis=0)).all()
     assert (abs(shrunk.mean(axis=0) - truth[1:]) > 10 * shrunk.std(axis=0) / np.sqrt(n_draws)).any()
+
+
+def test_refusals_give_the_cause(data):
+    X, y = data
+    flagged, weights = np.c_[X, np.arange(120) == 17], np.full(120, 1 / 120)
+    with pytest.raises(ValueError, match="Row 17 has a leverage of 1"):
+        LinearRegression().fit(flagged, y).summary(flagged, y, cov_type="HC3")
+    with pytest.raises(ValueError, match="in memory"):
+        LinearRegression().fit(X, y).summary(X, y).prediction_interval(Batches(lambda: [X]))
+    labels = np.arange(120) % 2
+    with pytest.raises(ValueError, match="scale them to a mean of 1"):
+        LogisticRegression(C=np.inf).fit(X, labels, weights).summary(X, labels, weights)

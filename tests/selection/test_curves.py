@@ -1,6 +1,7 @@
 import inspect
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
@@ -91,3 +92,22 @@ def test_offsets_a_column_constant_outside_one_fold_and_fewer_rows_than_columns(
 def test_rows_sorted_by_class(hard_cases, rng, model, scoring):
     _, train, test = linfast.learning_curve(model, *hard_cases.rows_sorted_by_class(rng), scoring=scoring)
     assert np.isfinite([train, test]).all()
+
+
+@pytest.fixture
+def sorted_cities(rng):
+    X = pd.DataFrame({"city": np.repeat(list("abcde"), 40), "x": rng.normal(size=200)})
+    return X, X["x"] + np.repeat([0, 10, 20, 30, 40], 40) + rng.normal(size=200)
+
+
+@pytest.mark.parametrize("model", [Ridge(0), PolynomialRegression(2)])
+def test_the_estimators_own_alpha_does_not_decide_the_levels(sorted_cities, model):
+    options = {"param_name": "alpha", "param_range": [1, 100], "cv": model_selection.ShuffleSplit(2, random_state=0)}
+    expected = model_selection.validation_curve(model, *sorted_cities, **options)
+    assert_allclose(linfast.validation_curve(model, *sorted_cities, **options), expected)
+
+
+def test_a_training_set_that_lacks_the_reference_level(sorted_cities):
+    model = LinearRegression(handle_unknown="ignore")
+    expected = model_selection.learning_curve(model, *sorted_cities, train_sizes=[0.5, 1.0])
+    assert_allclose(linfast.learning_curve(model, *sorted_cities, train_sizes=[0.5, 1.0])[1:], expected[1:])

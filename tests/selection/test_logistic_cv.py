@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
+from scipy.special import expit, softmax
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import GroupKFold, ShuffleSplit, StratifiedKFold
 from sklearn.preprocessing import PolynomialFeatures
 
-from linfast import GridEdgeWarning, LogisticRegression, LogisticRegressionCV, reference
+from linfast import Batches, GridEdgeWarning, LogisticRegression, LogisticRegressionCV, reference
 from tests.helpers import assert_fit, labels_for, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::linfast.GridEdgeWarning")
@@ -68,3 +69,60 @@ def test_the_default_grid_follows_the_scale_and_a_given_one_warns(rng, capsys):
     with pytest.warns(GridEdgeWarning, match="largest of Cs"):
         LogisticRegressionCV(Cs=[1e-4, 1e-3], scoring="neg_log_loss", verbose=1).fit(X, y)
     assert "10/10" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("n_classes", [3, 4])
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_a_fold_that_lacks_a_class_fits_the_others(rng, n_classes, form):
+    X, groups = table(rng, 900, 4), np.arange(900) % 3
+    y = 1 + labels_for(rng, X, n_classes - 1)
+    y[:60:3] = 0
+    settings = {"Cs": CS, "cv": GroupKFold(3), "scoring": "neg_log_loss"}
+    model = LogisticRegressionCV(**settings).fit(form(X), y, groups=groups)
+    fold, train = model.cv_scores_[:, 0].argmin(), groups > 0
+    for position, C in enumerate(CS):
+        coef = np.array([model.coefs_paths_[k][fold, position] for k in range(n_classes)])
+        found = softmax(X @ coef[:, :-1].T + coef[:, -1], axis=1)
+        # Two classes in a softmax bear half the penalty that they would alone.
+        others = LogisticRegression(C=C * (2 if n_classes == 3 else 1), tol=1e-8).fit(X[train], y[train])
+        assert_allclose(found, np.c_[np.zeros(900), others.predict_proba(X)], atol=1e-4)
+    averaged = LogisticRegressionCV(**settings, refit=False).fit(form(X), y, groups=groups)
+    assert 10 < averaged.predict_proba(X)[:, 0].sum() < 40
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_a_warm_start_for_a_class_that_has_lost_its_weight(rng, is_streamed):
+    X = table(rng, 600, 4)
+    y = labels_for(rng, X, 3)
+    arguments = X, y, 1.0 * (y != 1)
+    model = LogisticRegression(warm_start=True).fit(X, np.where(np.arange(600) < 3, 1, np.where(y == 1, 0, y)))
+    model.fit(*[Batches(lambda: [arguments])] if is_streamed else arguments)
+    others = LogisticRegression(C=2, tol=1e-8).fit(X[y != 1], y[y != 1])
+    assert_allclose(model.predict_proba(X)[:, [0, 2]], others.predict_proba(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("refit", [True, False])
+def test_equal_accuracy_does_not_choose_a_constant_model(rng, refit):
+    X = rng.normal(size=(4000, 3))
+    y = rng.uniform(size=4000) < expit(0.7 * X[:, 0] - 4)
+    model = LogisticRegressionCV(refit=refit).fit(X, y)
+    assert np.ptp(model.cv_scores_, axis=1).max() == 0
+    assert model.coef_[0, 0] == pytest.approx(LogisticRegression().fit(X, y).coef_[0, 0], rel=0.3)
+
+
+@pytest.mark.parametrize("labels", [["no", "yes"], [1, 2], [-1, 1]])
+def test_the_second_class_is_the_positive_one(rng, labels):
+    X = table(rng, 300, 3)
+    y = labels_for(rng, X, 2)
+    model, coded = (LogisticRegressionCV(Cs=CS, scoring="recall").fit(X, y) for y in (np.take(labels, y), y))
+    assert_allclose(model.cv_scores_, coded.cv_scores_)
+    assert model.score(X, np.take(labels, y)) == pytest.approx(coded.predict(X[y == 1]).mean())
+
+
+@pytest.mark.parametrize("scoring", ["accuracy", "neg_log_loss"])
+def test_a_source_is_scored_as_its_rows_are(rng, scoring):
+    X = table(rng, 300, 3)
+    y = labels_for(rng, X, 3)
+    model = LogisticRegressionCV(Cs=CS, scoring=scoring).fit(X, y)
+    found = model.score(Batches(lambda: [(X[:100], y[:100]), (X[100:], y[100:])]))
+    assert found == pytest.approx(get_scorer(scoring)(model, X, y))

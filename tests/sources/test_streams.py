@@ -185,3 +185,21 @@ def test_files_whose_types_are_wider_than_the_first_ones(rng, tmp_path):
     for number, part in enumerate(parts):
         part.to_parquet(tmp_path / f"{number}.parquet")
     assert_allclose(Ridge().fit(ds.dataset(tmp_path), "y").coef_, Ridge().fit(pd.concat(parts), "y").coef_, atol=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore::linfast.GridEdgeWarning")
+@pytest.mark.parametrize("places", [[0], [5, 105], [299]])
+def test_leave_one_out_of_rows_that_alone_hold_a_huge_value(rng, places):
+    X, weights, alphas = rng.normal(size=(300, 5)), rng.uniform(0.5, 2, 300), [10, 0.1, 100]
+    y, X[:, :2] = X.sum(axis=1), 0
+    X[places, range(len(places))] = 1e8
+    source = linfast.Batches(lambda: ((X[i : i + 100], y[i : i + 100], weights[i : i + 100]) for i in (0, 100, 200)))
+
+    def error(row, alpha):
+        coef, intercept = linfast.reference.ridge(
+            *(np.delete(a, row, 0) for a in (X, y)), alpha, np.delete(weights, row)
+        )
+        return weights[row] * (y[row] - intercept - (X[row] * X[np.arange(300) != row].any(axis=0)) @ coef) ** 2
+
+    expected = [-np.mean([error(row, alpha) for row in range(300)]) for alpha in alphas]
+    assert_allclose(linfast.RidgeCV(alphas).fit(source).cv_scores_[0], expected, rtol=1e-6)
