@@ -16,6 +16,7 @@ from linfast._rows import ArrayRows, Rows
 from linfast._solvers.least_squares import Fit, fit_directly, solve_least_squares
 from linfast._solvers.nonnegative import LARGEST_ACTIVE_SET, solve_nonnegative, solve_nonnegative_iteratively
 from linfast._solvers.report import Convergence
+from linfast._solvers.shortest import fold_constants
 from linfast._threads import quiet_blas
 from linfast._training import MORE, NEW, regression_rows
 from linfast._typing import Array
@@ -97,6 +98,7 @@ class LeastSquares(LinearModel):
         if self.positive:
             return Fit(*solve_nonnegative_iteratively(rows, penalty, self.tol, self._most_iterations or 15_000)), None
         fit = solve_least_squares(rows, penalty, SOLVERS[self.solver], self.tol, self._most_iterations)
+        fold_constants(rows, penalty, fit.coef)
         if fit.moments is None or fit.factor is None or fit.moments.single:
             return fit, None
         if rows.is_read_anew and alpha and fit.factor.root is not None:

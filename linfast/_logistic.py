@@ -14,6 +14,7 @@ from linfast._objective import Objective, loss_for
 from linfast._penalty import Penalty
 from linfast._rows import Rows
 from linfast._solvers.logistic import Fit, Settings, solve_logistic
+from linfast._solvers.shortest import fold_constants
 from linfast._starts import is_head_start
 from linfast._threads import quiet_blas
 from linfast._training import SAME, Labelled, classification_rows
@@ -65,7 +66,9 @@ class LogisticModel(ProbabilisticClassifier):
         rows = data.rows
         penalty = Penalty.of(1 / C, rows.width, rows.intercept, self.tikhonov, rows.schema)
         with quiet_blas(rows.width * (len(data.classes) - 1)):
-            return solve_logistic(Objective(rows, len(data.classes), penalty), data.totals, start, settings)
+            fit = solve_logistic(Objective(rows, len(data.classes), penalty), data.totals, start, settings)
+        fold_constants(rows, penalty, fit.coef)
+        return fit
 
     def _record_fit(self, data: Labelled, fit: Fit, **fitted: Any) -> None:
         if fit.separating:

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
+import linfast
 from linfast import (
     Batches,
     LogisticRegression,
@@ -206,3 +207,16 @@ def test_a_weak_penalty_is_not_taken_for_none(rng):
     X = np.c_[1.7e9 + 1e7 * rng.normal(size=80), rng.normal(size=(80, 3))]
     model = LogisticRegression(C=1e9, tikhonov=[0, 1, 1, 1]).fit(X, 100 * X[:, 1] > 0)
     assert model.convergence_.converged
+
+
+@pytest.mark.parametrize("constant", [20240101, -1.7e9])
+@pytest.mark.parametrize("name", ["LinearRegression", "Ridge", "RidgeCV", "LogisticRegression"])
+def test_a_large_constant_beside_dummies_leaves_the_intercept_alone(rng, name, constant):
+    X = np.c_[np.eye(8)[rng.integers(0, 8, 500)], 2000 + rng.integers(0, 20, 500)]
+    y = 1 * (X[:, :4].sum(axis=1) + rng.normal(size=500) > 0)
+    options = {"alphas": [3.0]} if name == "RidgeCV" else {}
+    found, expected = (
+        getattr(linfast, name)(**options).fit(A, y) for A in (sp.csr_array(np.c_[X, np.full(500, constant)]), X)
+    )
+    assert_allclose(found.intercept_, expected.intercept_, atol=1e-4)
+    assert_allclose(found.coef_.ravel(), [*expected.coef_.ravel(), 0], atol=1e-5)

@@ -23,6 +23,7 @@ from linfast._selection.scorer import score_predictions, scores_by_scorer
 from linfast._selection.wide import Wide
 from linfast._solvers.least_squares import Fit, fit_directly, solve_least_squares, solve_wide
 from linfast._solvers.repeats import compacted
+from linfast._solvers.shortest import fold_constants
 from linfast._threads import quiet_blas
 from linfast._training import regression_rows
 from linfast._typing import Array
@@ -114,6 +115,7 @@ class RidgeCV(MultiOutputMixin, LinearRegressor):
             alphas, cv_scores, *results = search(score, alphas, "alphas", self.alphas is None)
             best = best_of(cv_scores)
             fit = _final_fit(rows, measured, unit.scaled(alphas[best]))
+        fold_constants(rows, unit, fit.coef)
         warn_unless_converged(fit.report)
         coef, intercept = split_coef(fit.coef, rows.intercept)
         fitted: dict[str, Any] = {"alpha_": float(alphas[best]), "best_score_": float(cv_scores[:, best].mean())}
