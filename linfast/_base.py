@@ -242,9 +242,9 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         self._require_fitted()
         if as_source(X) is None:
             X, y, sample_weight = Batch.of(X, y, sample_weight).native()
-            if self.classes_.dtype != object or isinstance(self.classes_[0], str):
+            if (kind := self.classes_.dtype.kind) not in "OST" or (kind == "O" and isinstance(self.classes_[0], str)):
                 return super().score(X, y, sample_weight)
-            predicted = self.predict(X)  # scikit-learn takes no objects but text
+            predicted = self.predict(X)  # scikit-learn takes no bytes, and no objects but text
             is_right = predicted == as_labels(y, len(predicted))
             return float(np.average(is_right, weights=as_weights(sample_weight, len(predicted))))
         rows = classification_rows(self._with_intercept(), X, y, sample_weight, relation=SAME, scored=True).rows

@@ -204,9 +204,14 @@ class LogisticRegression(Inference, LogisticModel):
             raise ValueError("The fit did not converge, or its classes are separated, so it has no valid summary.")
 
     def _inference_rows(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Rows:
-        rows, classes, _ = classification_rows(self, X, y, sample_weight, groups, relation=SAME)
+        rows, classes, totals = classification_rows(self, X, y, sample_weight, groups, relation=SAME)
         if not np.array_equal(classes, self.classes_):
             raise ValueError(NOT_THE_FIT)
+        if not totals.all():
+            label = classes.tolist()[totals.argmin()]
+            raise ValueError(
+                f"The class {label!r} has no weight, so there is no valid summary. Refit without its rows."
+            )
         return rows
 
     def _likelihood(self, rows: Rows, are_counts: bool) -> Likelihood:

@@ -4,11 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse as sp
-from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 
 from linfast._kernels import kernels
 from linfast._typing import Array, Matrix
-from linfast._validation import as_reals, refuse_non_finite
+from linfast._validation import as_reals, is_labelled, refuse_non_finite
 
 if TYPE_CHECKING:
     from linfast._frames.schema import Schema
@@ -72,11 +71,11 @@ class Penalty:
 
 def _by_term(tikhonov: Any, schema: "Schema | None") -> Any:
     """In the terms' order, if pandas labels it with their names."""
-    labels = tikhonov.keys() if is_pandas_series(tikhonov) or is_pandas_dataframe(tikhonov) else ()
-    if schema is None or set(schema.terms).isdisjoint(labels):
+    if schema is None or not is_labelled(tikhonov) or set(schema.terms).isdisjoint(labels := set(tikhonov.keys())):
         return tikhonov
-    if odd := set(labels) ^ set(schema.terms):
-        raise ValueError(f"tikhonov's labels must be the terms' names, but {min(map(str, odd))!r} is not in both.")
+    levels = tuple(f"{category.name}=" for category in schema.categories)  # a fold or a batch may lack some
+    if odd := {name for name in labels ^ set(schema.terms) if not (name in labels and name.startswith(levels))}:
+        raise ValueError(f"tikhonov's labels must be the terms' names, but {min(odd)!r} is not in both.")
     return tikhonov[schema.terms]
 
 

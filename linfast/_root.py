@@ -15,7 +15,8 @@ from linfast._moments import Moments
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows, Rows
 from linfast._solvers.direct import solve_direct
-from linfast._solvers.factor import EPS, Factor
+from linfast._solvers.factor import EPS, Factor, sum_rounding
+from linfast._solvers.shortest import LARGE_CONSTANT
 from linfast._solvers.triangles import pivoted_root
 from linfast._threads import interruptibly
 from linfast._typing import Array, Matrix
@@ -60,7 +61,22 @@ class Root(NamedTuple):
 
     @classmethod
     def _beside(cls, rows: Rows, matrix: Array) -> "Root":
-        return cls(matrix, np.concatenate([rows.shift, rows.target_shift]), rows.width, rows.intercept, rows.precision)
+        root = cls(matrix, np.concatenate([rows.shift, rows.target_shift]), rows.width, rows.intercept, rows.precision)
+        is_uncentred = rows.intercept and rows.n_stored and len(matrix)
+        return (
+            root._with_exact_constants(10 * sum_rounding(rows), slice(rows.n_dense, rows.width))
+            if is_uncentred
+            else root
+        )
+
+    def _with_exact_constants(self, rounding: float, among: slice) -> "Root":
+        """As `fold_constants`: what centring would leave of a large constant column is only rounding."""
+        (weight, means), matrix, shift = self.means(), self.matrix.copy(), self.shift.copy()
+        spreads = np.linalg.norm(self._shifted_to(means)[:, among], axis=0) / math.sqrt(weight)
+        sizes = abs(means[among])
+        constants = among.start + np.flatnonzero((sizes > LARGE_CONSTANT) & (spreads <= rounding * sizes))
+        matrix[:, constants], shift[constants] = 0, means[constants]
+        return self._replace(matrix=matrix, shift=shift)
 
     def means(self) -> tuple[float, Array]:
         """The total weight, and the mean of each column."""

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ import numpy as np
 from linfast import _parameters as parameters
 from linfast._descent.auto import first_intercept
 from linfast._descent.problem import Problem
-from linfast._descent.steps import Path, Stepper, Steps
+from linfast._descent.steps import Path, Stepper, Steps, Walk
 from linfast._descent.stream import Stream
 from linfast._descent.textbook import is_sound, refuse_divergence
 from linfast._frames.schema import Schema
@@ -149,6 +150,11 @@ class OnlineDescent(DescentModel):
                 last = last._replace(state=last.state.widened(partial(laid_out, places=places, width=rows.width)))
         if is_assigned:
             last = last._replace(state=last.state.moved_to(self._present_coef(rows, n_outputs)))
+        if (
+            isinstance(last.state, Walk)
+            and (walk := self._new_walk(last.state.coef)).average_from != last.state.average_from
+        ):
+            last = last._replace(state=replace(walk, n_steps=last.state.n_steps))
         if self.store_path and last.path is None:
             last = last._replace(path=Path.starting(self._present_coef(rows, n_outputs), last.n_steps))
         return rows, last

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_array
 
@@ -184,3 +185,9 @@ def as_weights(sample_weight: Any, n_rows: int) -> Array | None:
         refuse_non_finite(weights, "sample_weight")
         raise ValueError(f"Negative weights are not allowed: sample_weight is {least} at row {weights.argmin()}.")
     return weights
+
+
+def is_labelled(values: Any) -> bool:
+    """Whether pandas gives each value, or each column of them, a name."""
+    is_pandas = is_pandas_series(values) or is_pandas_dataframe(values)
+    return is_pandas and all(isinstance(label, str) for label in values.keys())  # noqa: SIM118

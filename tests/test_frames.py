@@ -291,3 +291,12 @@ def test_later_levels_are_checked_like_the_first(rng, first, second, message):
     with pytest.raises(ValueError, match=message):
         model.merge(Ridge().fit(parts[1], y))
     assert len(model.coef_) == len(first)
+
+
+@pytest.mark.parametrize("classes", [pd.to_datetime(["2020", "2021"]).tz_localize("UTC"), np.array([b"a", b"b"])])
+def test_unusual_labels_come_back_as_they_were(classes):
+    X, y = np.arange(20.0)[:, None], classes[np.arange(20) // 10]
+    y = y if isinstance(y, np.ndarray) else pd.Series(y)
+    model = LogisticRegression().fit(X, y)
+    assert (model.predict(X) == y).all()
+    assert model.score(X, y) == 1

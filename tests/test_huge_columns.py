@@ -220,3 +220,21 @@ def test_a_large_constant_beside_dummies_leaves_the_intercept_alone(rng, name, c
     )
     assert_allclose(found.intercept_, expected.intercept_, atol=1e-4)
     assert_allclose(found.coef_.ravel(), [*expected.coef_.ravel(), 0], atol=1e-5)
+
+
+@pytest.mark.parametrize("constant", [20240101, 1.7e9])
+@pytest.mark.parametrize("n_rows", [60, 4000])
+@pytest.mark.parametrize("positive", [False, True])
+def test_a_large_sparse_constant_in_updates(rng, constant, n_rows, positive):
+    X = rng.normal(size=(n_rows, 20)) * (rng.uniform(size=(n_rows, 20)) < 0.5)
+    y, stored = X.sum(axis=1) + rng.normal(size=n_rows), sp.csr_array(np.c_[X, np.full(n_rows, constant)])
+    model = Ridge(positive=positive).fit(stored[::2], y[::2]).partial_fit(stored[1::2], y[1::2])
+    assert model.intercept_ == pytest.approx(Ridge(positive=positive).fit(X, y).intercept_, abs=1e-7)
+
+
+def test_a_frames_other_columns_stay_centred_beside_a_huge_one(rng):
+    X = pd.DataFrame({"t": rng.integers(-20, 20, 500), "price": 1e5 * rng.lognormal(size=500)})
+    X["kind"] = rng.choice(list("abcdefgh"), 500)
+    y = X["t"] + X["price"] / 1e5 + rng.normal(size=500)
+    model = Ridge(solver="cg", tol=1e-8).fit(X.assign(t=X["t"] + 1.7e15), y)
+    assert_allclose(model.coef_, Ridge().fit(X, y).coef_, rtol=1e-6)

@@ -8,7 +8,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import nnls
 from sklearn import linear_model
 
-from linfast import LinearRegression, LogisticRegression, Ridge, RidgeClassifier, SeparationWarning, reference
+from linfast import (
+    LinearRegression,
+    LogisticRegression,
+    Ridge,
+    RidgeClassifier,
+    SeparationWarning,
+    load,
+    reference,
+    save,
+)
 from tests.helpers import assert_fit, labels_for, table, targets_for
 
 GAMMAS = {
@@ -103,3 +112,12 @@ def test_a_labelled_gamma_is_matched_by_name(rng, model, as_matrix):
     assert_allclose(model.fit(X, y).coef_, expected, atol=1e-6)
     with pytest.raises(ValueError, match="'b' is not in both"):
         model.fit(X.rename(columns={"b": "d"}), y)
+
+
+@pytest.mark.parametrize("as_matrix", [False, True])
+def test_a_labelled_gamma_survives_saving_and_absent_levels(rng, tmp_path, as_matrix):
+    X, y = pd.DataFrame({"x": rng.normal(size=60), "kind": np.repeat(list("abc"), 20)}), rng.normal(size=60)
+    gamma = pd.Series({"kind=c": 3.0, "x": 0, "kind=a": 1, "kind=b": 2})
+    model = Ridge(tikhonov=pd.DataFrame(np.diag(gamma), columns=gamma.index) if as_matrix else gamma)
+    save(model.partial_fit(X[:30], y[:30]), tmp_path / "model")
+    assert_fit(load(tmp_path / "model").partial_fit(X[30:], y[30:]), Ridge(tikhonov=[0, 1, 2, 3]).fit(X, y))

@@ -130,7 +130,8 @@ def labels_of(values: Any) -> tuple[Any, Array | None]:
     if series.null_count():
         row = series.is_null().arg_true()[0]
         raise ValueError(f"Input y contains a missing label (NaN or null) at row {row}.")
-    if series.dtype not in (nw.String, nw.Categorical, nw.Enum):
+    has_zone = series.implementation.is_pandas_like() and getattr(series.dtype, "time_zone", None)  # NumPy has none
+    if not has_zone and series.dtype not in (nw.String, nw.Categorical, nw.Enum):
         return series.to_numpy(), None
     levels, codes, *_ = coded(series)
     return np.array(levels, dtype=object if isinstance(levels[0], str) else None), codes

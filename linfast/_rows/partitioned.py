@@ -51,10 +51,19 @@ def _on_block(recipe: Recipe, function: Callable[[ArrayRows], Any], number: int,
     return None if block is None else function(block)
 
 
-def _in_stride(
-    first_rows: dict[int, int], share: float, phase: float, held: bool, number: int, rows: ArrayRows
+def _drawn(share: float, seed: int, start: int, stop: int) -> Array:
+    """One random row from each stretch of 1 / share, for the stretches that cover these rows."""
+    first, last = max(0, int(start * share) - 1), int(stop * share) + 1
+    edges = np.ceil(np.arange(first, last + 1) / share)
+    draws = np.random.Generator(np.random.PCG64(seed).advance(first)).random(last - first)
+    return (edges[:-1] + draws * np.diff(edges)).astype(np.int64)
+
+
+def _on_side(
+    first_rows: dict[int, int], share: float, seed: int, is_drawn: bool, number: int, rows: ArrayRows
 ) -> Array:
-    return (np.diff(np.floor(phase + share * (first_rows[number] + np.arange(rows.n_rows + 1)))) > 0) == held
+    start, stop = first_rows[number], first_rows[number] + rows.n_rows
+    return np.isin(np.arange(start, stop), _drawn(share, seed, start, stop), invert=not is_drawn)
 
 
 class PartitionedRows(Rows):
@@ -158,15 +167,17 @@ class PartitionedRows(Rows):
         return self.known_weight or self.reduce(lambda chunk: float(chunk.weights().sum()), 1)
 
     def split(self, share: float, seed: int, by_target: bool) -> tuple[Self, Self]:
-        """Rows are held out at an even stride, which is fair to classes however they are sorted."""
-        phase = np.random.default_rng(seed).random()
-        n_held = int(phase + share * self.n_rows)
-        if not 0 < n_held < self.n_rows:
+        """This is fair to classes however they are sorted, and to rows that come in cycles."""
+        least = min(share, 1 - share)
+        n_drawn = int(self.n_rows * least) + 1
+        n_drawn -= int(np.count_nonzero(_drawn(least, seed, self.n_rows, self.n_rows) >= self.n_rows))
+        if not 0 < n_drawn < self.n_rows:
             raise ValueError(f"Holding out {share:g} of {self.n_rows} rows leaves one side with no row.")
-        selection = partial(_in_stride, self.first_rows, share, phase)
-        return self.selecting(partial(selection, False), self.n_rows - n_held), self.selecting(
-            partial(selection, True), n_held
+        rest, drawn = (
+            self.selecting(partial(_on_side, self.first_rows, least, seed, is_drawn), count)
+            for is_drawn, count in [(False, self.n_rows - n_drawn), (True, n_drawn)]
         )
+        return (rest, drawn) if share == least else (drawn, rest)
 
     @property
     def has_flat_targets(self) -> bool:

@@ -21,7 +21,7 @@ from linfast._frames.schema import Category, Schema
 from linfast._root import Root
 from linfast._sgd_base import Progress
 from linfast._solvers.report import Convergence
-from linfast._validation import as_features
+from linfast._validation import as_features, is_labelled
 
 # The names here, and these types' fields, are part of the format. Changing one needs a new version and a migration.
 RECORDS: dict[str, Any] = {
@@ -104,6 +104,8 @@ class Writer:
             return "interval", self.encode([value.left, value.right, value.closed])
         if kind.__module__.startswith("pandas") and kind.__name__ == "Period":
             return "period", [value.ordinal, value.freqstr]
+        if is_labelled(value):
+            return "labelled", self.encode([value.to_numpy(), value.keys().tolist()])
         if hasattr(value, "to_numpy"):
             return self._tagged(value.to_numpy())
         raise TypeError(kind.__name__)
@@ -159,6 +161,10 @@ class Reader:
 
     def _as_period(self, parts: list) -> Any:
         return import_extra("pandas", "A model with periods for levels").Period(ordinal=parts[0], freq=parts[1])
+
+    def _as_labelled(self, parts: list) -> Any:
+        pandas, (values, labels) = import_extra("pandas", "A model with a labelled parameter"), parts
+        return pandas.Series(values, labels) if values.ndim == 1 else pandas.DataFrame(values, columns=labels)
 
     def _as_csr(self, parts: list) -> Any:
         return as_features(sp.csr_array(tuple(parts[:3]), shape=tuple(parts[3])))

@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from linfast import _parameters as parameters
 from linfast._frames.batch import Batch
 from linfast._logistic import LogisticModel, LogisticRegression
+from linfast._objective import balanced
 from linfast._penalty import Penalty
 from linfast._progress import progress_bar
 from linfast._rows import Rows
@@ -40,7 +41,7 @@ class LogisticRegressionCV(LogisticModel):
         With two classes, the positive one of a named scorer is `classes_[1]`.
     refit : bool
         Fit all the rows at the best C. If False, average each fold's best C and coefficients instead,
-        but for folds whose training rows lack a class.
+        each class's over the folds whose training rows have it.
     verbose : int
         Show a progress bar.
 
@@ -133,16 +134,16 @@ class LogisticRegressionCV(LogisticModel):
             Cs, cv_scores, tie_breaks, n_iter, coefs, converged = search(
                 score, self._grid(data, unit), "Cs", is_own_grid
             )
-            used = _with_every_class(folds, data)
         best = best_of(cv_scores, tie_breaks)
         if self.refit:
-            C, fit = Cs[best], self._solve(data, Cs[best], coefs[used, best].mean(axis=0), settings)
+            C, fit = Cs[best], self._solve(data, Cs[best], _mean_over(folds, coefs[:, best]), settings)
         else:
-            own = [best_of(cv_scores[[fold]], tie_breaks[[fold]]) for fold in used]
+            each = np.arange(len(folds.folds))
+            own = [best_of(cv_scores[[fold]], tie_breaks[[fold]]) for fold in each]
             report = Convergence(
-                "mean of folds", bool(converged[used, own].all()), int(n_iter.max()), rows.passes, np.nan
+                "mean of folds", bool(converged[each, own].all()), int(n_iter.max()), rows.passes, np.nan
             )
-            C, fit = Cs[own].mean(), Fit(coefs[used, own].mean(axis=0), report, [])
+            C, fit = Cs[own].mean(), Fit(_mean_over(folds, coefs[each, own]), report, [])
         keys = classes[-n_outputs:].tolist()
         paths = np.roll(coefs, -rows.intercept, axis=2)  # scikit-learn puts the intercept last
         self._record_fit(
@@ -183,11 +184,11 @@ class LogisticRegressionCV(LogisticModel):
         return scores_by_scorer(self.scoring, LogisticRegression(), rows, coefs, classes)
 
 
-def _with_every_class(folds: Folds, data: Labelled) -> list[int]:
-    """The folds to average: one whose training rows lack a class would rule that class out. All, if each lacks one."""
-    numbers, count = list(range(len(folds.folds))), len(data.classes)
-    if count == 2:
-        return numbers
-    return [
-        n for n in numbers if np.array_equal(folds.folds[n].train.rows.class_totals(count) > 0, data.totals > 0)
-    ] or numbers
+def _mean_over(folds: Folds, coefs: Array) -> Array:
+    """Of each fold's coefficients. A fold whose training rows lack a class rules it out, and so has no say in it."""
+    if coefs.shape[2] == 1:
+        return coefs.mean(axis=0)
+    is_seen = np.array([fold.train.rows.class_totals(coefs.shape[2]) > 0 for fold in folds.folds])
+    if (is_common := is_seen.all(axis=0)).any():
+        coefs = coefs - coefs[:, :, is_common].mean(axis=2, keepdims=True)
+    return balanced(coefs.mean(axis=0, where=(is_seen | ~is_seen.any(axis=0))[:, None]))

@@ -24,7 +24,7 @@ def needs_positive_class(scoring: Any, classes: Array) -> bool:
 
 def scores_by_scorer(scoring: Any, model: LinearModel, rows: Rows, coefs: Array, classes: Array | None = None) -> Array:
     """Dress each of the shifted coefficients as `model`, and score it on the rows."""
-    block = rows.in_memory(f"scoring={scoring!r}")
+    block = rows.in_memory(f"scoring={scoring!r}, unlike R², (root) mean squared error, accuracy and log loss,")
     test = Chunk(block, 0, block.n_rows, 1).as_rows()
     assert test.targets is not None
     if classes is not None and needs_positive_class(scoring, classes):

@@ -27,7 +27,7 @@ def solve_conjugate_gradient(rows: Rows, penalty: Penalty, tol: float, max_iter:
     if (rotation := Rotation.of(rows, penalty, sums.curvature[1, :, 0])) is None:
         return _iterate(rows, penalty, coef, sums, tol, max_iter)
     coef, report = _iterate(rotation.rows, rotation.penalty, *_start(rotation.rows), tol, max_iter)
-    return rotation.undone(coef), report
+    return rows.unshifted(rotation.undone(coef)), report
 
 
 def _start(rows: Rows) -> tuple[Array, Sums]:

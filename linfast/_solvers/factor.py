@@ -51,7 +51,7 @@ def gram_times(rows: Rows, directions: Array) -> Array:
     return rows.without_targets().sweep(directions, Loss.SQUARED, directions.shape[1]).gradient
 
 
-def _sum_rounding(rows: Rows) -> float:
+def sum_rounding(rows: Rows) -> float:
     """Of a sum over the rows. Equal terms round alike, so it grows with their number: of sparse values, or of tiles."""
     return EPS * (16 + rows.n_rows / (8 if rows.n_stored else 2048))
 
@@ -59,7 +59,7 @@ def _sum_rounding(rows: Rows) -> float:
 def rounding_noise(rows: Rows, gram: Any, precision: float) -> Array:
     """For each column, the length of the error that storing it and multiplying by it may have left."""
     lengths = np.sqrt(gram.diagonal())
-    return (2 * precision + _sum_rounding(rows)) * lengths + 2 * precision * lengths.item(0) * abs(rows.shift)
+    return (2 * precision + sum_rounding(rows)) * lengths + 2 * precision * lengths.item(0) * abs(rows.shift)
 
 
 def cholesky(rows: Rows, gram: Array, penalty: Penalty) -> tuple[Array, float]:
@@ -105,7 +105,7 @@ def factorise(
         lengths, own_noise = np.sqrt(gram.diagonal() + penalty.diagonal), noise[: len(gram.head)]
 
         def factorise_head(head: Array, squares: Array, times: Callable[[Array], Array]) -> Factor:
-            return _by_rounds(head, squares, times, resolution, own_noise, _sum_rounding(rows))
+            return _by_rounds(head, squares, times, resolution, own_noise, sum_rounding(rows))
 
         return factorise_arrow(gram, penalty, times, factorise_head, lambda null: _without_dust(null, lengths, noise))
     if inflation * resolution < 1 and max(noise.dot(abs(basis)).tolist()) < 1:
@@ -114,7 +114,7 @@ def factorise(
     hessian = gram + penalty.matrix()
     with blas_for_factorising(len(gram), rows.n_jobs):
         return _by_rounds(
-            hessian, hessian.diagonal(), lambda v: times(v) + penalty.times(v), resolution, noise, _sum_rounding(rows)
+            hessian, hessian.diagonal(), lambda v: times(v) + penalty.times(v), resolution, noise, sum_rounding(rows)
         )
 
 

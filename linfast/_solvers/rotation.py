@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from linfast._frames.table import as_array, plain
+from linfast._frames.table import Table, as_array, plain
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows, Rows
 from linfast._solvers.graded import weighted_slopes
@@ -36,12 +36,14 @@ class Rotation(NamedTuple):
         is_huge = np.r_[np.zeros(first, bool), _are_huge(squares[first:])] & (shape > 0)
         if not is_huge.any():
             return None
-        X, used = plain(rows.X), rows.weighted_picks()
-        stored = as_array(X[:, np.flatnonzero(is_huge[first:])]).astype(np.float64)
-        start = first * stored[used[0]]  # so that a constant column becomes exactly zero
-        offsets = first * (stored[used] - start).mean(axis=0)
-        centred = stored - start - offsets
-        slopes = weighted_slopes(rows, stored[used], centred[used], 1 / shape[is_huge], bool(penalty.strength))
+        X, used = rows.X, rows.weighted_picks()
+        if isinstance(X, Table):
+            X = plain(Table(X.stacked_numbers() - rows.shift[first : rows.n_dense], X.levels))
+        values = as_array(X[:, np.flatnonzero(is_huge[first:])]).astype(np.float64)
+        start = first * values[used[0]]  # so that a constant column becomes exactly zero
+        offsets = first * (values[used] - start).mean(axis=0)
+        centred, stored = values - start - offsets, values[used] + rows.shift[is_huge]
+        slopes = weighted_slopes(rows, stored, centred[used], 1 / shape[is_huge], bool(penalty.strength))
         X = sp.hstack([X[:, np.flatnonzero(~is_huge[first:])], sp.csr_array(centred @ slopes)], format="csr")
         turned = ArrayRows(X, rows.targets, rows.weights, intercept=rows.intercept, centre=False, n_jobs=rows.n_jobs)
         turned = turned.replace(picks=rows.picks, target_shift=rows.target_shift, tally=rows.tally)
@@ -49,7 +51,7 @@ class Rotation(NamedTuple):
         return cls(turned, Penalty(penalty.strength, shape), is_huge, slopes, start + offsets)
 
     def undone(self, turned: Array) -> Array:
-        """Coefficients for the first columns."""
+        """Coefficients for the first rows' shifted columns."""
         coef, count = np.empty((len(self.is_huge), turned.shape[1])), np.count_nonzero(~self.is_huge)
         coef[~self.is_huge], coef[self.is_huge] = turned[:count], self.slopes @ turned[count:]
         coef[0] -= self.means @ coef[self.is_huge]

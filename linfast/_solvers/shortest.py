@@ -9,7 +9,7 @@ from linfast._penalty import Penalty
 from linfast._rows import ArrayRows, Rows
 from linfast._typing import Array
 
-LARGE = 1000  # the intercept's error grows as the square of a constant
+LARGE_CONSTANT = 1000  # the intercept's error grows as the square of a constant
 CUTOFFS = (None, 1e-12, 1e-8, 1e-4)
 UNSEEN = 1e-14  # of the fitted values' sum of squares
 
@@ -35,7 +35,7 @@ def fold_constants(rows: Rows, penalty: Penalty, coef: Array) -> None:
         return
     X, used = rows.sparse, rows.weighted_picks()
     first = slice(X.indptr[used[0]], X.indptr[used[0] + 1])
-    if not len(suspects := np.unique(X.indices[first][abs(X.data[first]) > LARGE])):
+    if not len(suspects := np.unique(X.indices[first][abs(X.data[first]) > LARGE_CONSTANT])):
         return
     stored = X[:, suspects][used]
     highest, lowest = as_array(stored.max(axis=0)).ravel(), as_array(stored.min(axis=0)).ravel()

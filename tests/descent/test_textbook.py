@@ -187,3 +187,12 @@ def test_a_large_target_or_weight_is_not_mistaken_for_divergence(rng):
     model = in_order(SGDRegressor, eta0=1e-6, max_iter=1).fit(X, y)
     model.partial_fit(X[:2], y[:2]).partial_fit(X[:1], [1e4]).partial_fit(X[:2], y[:2] + 1e4, [1e3, 1])
     assert model.t_ == 50_006
+
+
+def test_averaging_can_start_and_stop_between_calls(rng):
+    X, y = rng.normal(size=(50, 3)), rng.normal(size=50)
+    settings = {"learning_rate": "constant", "shuffle": False}
+    plain, later, switched = (SGDRegressor(average=start, **settings).partial_fit(X, y) for start in (0, 51, 0))
+    assert_allclose(switched.set_params(average=True).partial_fit(X, y).coef_, later.partial_fit(X, y).coef_)
+    expected = plain.partial_fit(X, y).partial_fit(X, y).coef_
+    assert_allclose(switched.set_params(average=False).partial_fit(X, y).coef_, expected)

@@ -119,3 +119,9 @@ def test_refusals_give_the_cause(data):
     labels = np.arange(120) % 2
     with pytest.raises(ValueError, match="scale them to a mean of 1"):
         LogisticRegression(C=np.inf).fit(X, labels, weights).summary(X, labels, weights)
+
+
+def test_a_class_with_no_weight_is_refused(data):
+    X, y = data[0], np.arange(120) % 3
+    with pytest.raises(ValueError, match="class 1 has no weight"):
+        LogisticRegression(C=np.inf).fit(X, y, 1.0 * (y != 1)).summary(X, y, 1.0 * (y != 1))

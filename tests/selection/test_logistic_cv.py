@@ -126,3 +126,12 @@ def test_a_source_is_scored_as_its_rows_are(rng, scoring):
     model = LogisticRegressionCV(Cs=CS, scoring=scoring).fit(X, y)
     found = model.score(Batches(lambda: [(X[:100], y[:100]), (X[100:], y[100:])]))
     assert found == pytest.approx(get_scorer(scoring)(model, X, y))
+
+
+@pytest.mark.filterwarnings("ignore:The least populated class")
+def test_averaging_folds_that_each_lack_a_class(rng):
+    X = rng.normal(size=(200, 3))
+    y = np.r_[2:7, X[5:, 0] + rng.normal(size=195) > 0]
+    assert_allclose(
+        LogisticRegressionCV(Cs=[1.0], refit=False).fit(X, y).predict_proba(X)[:, 2:].sum(axis=0), 1, atol=0.5
+    )

@@ -10,6 +10,7 @@ from sklearn.model_selection import ShuffleSplit
 
 import linfast
 from linfast import Batches, LinearRegression, LogisticRegression, Ridge, RidgeCV, SGDClassifier, SGDRegressor
+from linfast._training import regression_rows
 from tests import nist
 from tests.helpers import SHOP_COLUMNS, assert_fit, labels_for, shop_frame, table, targets_for
 
@@ -203,3 +204,16 @@ def test_leave_one_out_of_rows_that_alone_hold_a_huge_value(rng, places):
 
     expected = [-np.mean([error(row, alpha) for row in range(300)]) for alpha in alphas]
     assert_allclose(linfast.RidgeCV(alphas).fit(source).cv_scores_[0], expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.25, 0.37, 0.9])
+@pytest.mark.parametrize("n_rows", [1000, 1013])
+def test_held_out_rows_are_fair_to_a_cycle(share, n_rows):
+    numbers = np.arange(n_rows, dtype=float)
+    source = linfast.Batches(lambda: ((part[:, None], part) for part in np.array_split(numbers, 7)))
+    sides = regression_rows(SGDRegressor(), source, None, None).split(share, 3, False)
+    kept, held = (np.concatenate([block.targets[block.picks] for block in side.blocks()]) for side in sides)
+    assert [len(kept), len(held)] == [side.n_rows for side in sides]
+    assert sorted([*kept, *held]) == numbers.tolist()
+    assert_allclose(np.bincount(held.astype(int) % 10) / n_rows * 10, share, atol=0.12)
+    assert len(set(kept % 10)) == 10
