@@ -62,12 +62,9 @@ class Root(NamedTuple):
     @classmethod
     def _beside(cls, rows: Rows, matrix: Array) -> "Root":
         root = cls(matrix, np.concatenate([rows.shift, rows.target_shift]), rows.width, rows.intercept, rows.precision)
-        is_uncentred = rows.intercept and rows.n_stored and len(matrix)
-        return (
-            root._with_exact_constants(10 * sum_rounding(rows), slice(rows.n_dense, rows.width))
-            if is_uncentred
-            else root
-        )
+        if rows.intercept and rows.n_stored and len(matrix):
+            return root._with_exact_constants(sum_rounding(rows), slice(rows.n_dense, rows.width))
+        return root
 
     def _with_exact_constants(self, rounding: float, among: slice) -> "Root":
         """As `fold_constants`: what centring would leave of a large constant column is only rounding."""

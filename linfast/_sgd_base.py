@@ -106,8 +106,12 @@ class DescentModel(LinearModel):
         name = "invscaling" if self.learning_rate == "auto" else self.learning_rate
         return schedule(name, self.eta0 or DEFAULT_ETA0, self.power_t, problem._replace(alpha=self.alpha))
 
+    @property
+    def _average_from(self) -> float:
+        return int(self.average) or math.inf
+
     def _new_walk(self, coef: Array) -> Walk:
-        return Walk(coef, average_from=int(self.average) or math.inf)
+        return Walk(coef, average_from=self._average_from)
 
     def _start(self, rows: Rows, n_outputs: int, coef_init: Any, intercept_init: Any) -> Array | None:
         """The starting coefficients, for the unshifted columns, if there are any."""

@@ -3,7 +3,6 @@
 import copy
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -150,11 +149,8 @@ class OnlineDescent(DescentModel):
                 last = last._replace(state=last.state.widened(partial(laid_out, places=places, width=rows.width)))
         if is_assigned:
             last = last._replace(state=last.state.moved_to(self._present_coef(rows, n_outputs)))
-        if (
-            isinstance(last.state, Walk)
-            and (walk := self._new_walk(last.state.coef)).average_from != last.state.average_from
-        ):
-            last = last._replace(state=replace(walk, n_steps=last.state.n_steps))
+        if isinstance(walk := last.state, Walk) and walk.average_from != self._average_from:
+            last = last._replace(state=Walk(walk.coef, walk.n_steps, self._average_from))
         if self.store_path and last.path is None:
             last = last._replace(path=Path.starting(self._present_coef(rows, n_outputs), last.n_steps))
         return rows, last

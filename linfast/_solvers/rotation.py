@@ -22,7 +22,7 @@ MOST_COLUMNS = 64
 class Rotation(NamedTuple):
     rows: ArrayRows  # the other columns, then the new ones
     penalty: Penalty
-    is_huge: Array  # for each of the first coefficients
+    is_huge: Array  # for each original coefficient
     slopes: Array  # of the huge columns, for each new one
     means: Array
 
@@ -51,7 +51,7 @@ class Rotation(NamedTuple):
         return cls(turned, Penalty(penalty.strength, shape), is_huge, slopes, start + offsets)
 
     def undone(self, turned: Array) -> Array:
-        """Coefficients for the first rows' shifted columns."""
+        """Coefficients for the original rows' shifted columns."""
         coef, count = np.empty((len(self.is_huge), turned.shape[1])), np.count_nonzero(~self.is_huge)
         coef[~self.is_huge], coef[self.is_huge] = turned[:count], self.slopes @ turned[count:]
         coef[0] -= self.means @ coef[self.is_huge]
