@@ -62,17 +62,16 @@ class Root(NamedTuple):
     @classmethod
     def _beside(cls, rows: Rows, matrix: Array) -> "Root":
         root = cls(matrix, np.concatenate([rows.shift, rows.target_shift]), rows.width, rows.intercept, rows.precision)
-        if rows.intercept and rows.n_stored and len(matrix):
-            return root._with_exact_constants(sum_rounding(rows), slice(rows.n_dense, rows.width))
-        return root
+        is_uncentred = isinstance(rows, ArrayRows) and rows.intercept and rows.dense is None
+        return root._with_exact_constants(rows) if is_uncentred and len(matrix) else root
 
-    def _with_exact_constants(self, rounding: float, among: slice) -> "Root":
-        """As `fold_constants`: what centring would leave of a large constant column is only rounding."""
+    def _with_exact_constants(self, rows: Rows) -> "Root":
+        """As `fold_constants`. The value comes from a row, since means would differ from one batch to the next."""
         (weight, means), matrix, shift = self.means(), self.matrix.copy(), self.shift.copy()
-        spreads = np.linalg.norm(self._shifted_to(means)[:, among], axis=0) / math.sqrt(weight)
-        sizes = abs(means[among])
-        constants = among.start + np.flatnonzero((sizes > LARGE_CONSTANT) & (spreads <= rounding * sizes))
-        matrix[:, constants], shift[constants] = 0, means[constants]
+        spreads = np.linalg.norm(self._shifted_to(means)[:, : self.width], axis=0) / math.sqrt(weight)
+        values = np.r_[0.0, rows.typical_values(1)[0]]
+        constants = np.flatnonzero((abs(values) > LARGE_CONSTANT) & (spreads <= sum_rounding(rows) * abs(values)))
+        matrix[:, constants], shift[constants] = 0, values[constants]
         return self._replace(matrix=matrix, shift=shift)
 
     def means(self) -> tuple[float, Array]:

@@ -222,8 +222,8 @@ def test_a_large_constant_beside_dummies_leaves_the_intercept_alone(rng, name, c
     assert_allclose(found.coef_.ravel(), [*expected.coef_.ravel(), 0], atol=1e-5)
 
 
-@pytest.mark.parametrize("constant", [20240101, 1.7e9])
-@pytest.mark.parametrize("n_rows", [60, 4000])
+@pytest.mark.parametrize("constant", [20240101, 1.7e9, 1.7e12 + 1])
+@pytest.mark.parametrize("n_rows", [60, 4000, 40_000])
 @pytest.mark.parametrize("positive", [False, True])
 def test_a_large_sparse_constant_in_updates(rng, constant, n_rows, positive):
     X = rng.normal(size=(n_rows, 20)) * (rng.uniform(size=(n_rows, 20)) < 0.5)
