@@ -6,7 +6,7 @@ start is dropped, and the rate is halved.
 
 Small batches of many columns can afford only a diagonal preconditioner. Once an epoch of them gains little, the fit is
 finished by steps on all the rows: with a full preconditioner if that is cheap, else by L-BFGS until its steps
-have cost as much as one.
+have cost as much as one. Where a full preconditioner may understate the gap, L-BFGS steps on it have the last word.
 """
 
 import math
@@ -15,9 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from linfast._descent.full_steps import FullSteps
+from linfast._descent.full_steps import Blocks, FullSteps
 from linfast._descent.problem import Problem
-from linfast._descent.rates import Scaling, affords_matrix, passes_for_matrix
+from linfast._descent.rates import STEEPEST, Scaling, affords_matrix, passes_for_matrix
 from linfast._descent.steps import Stepper, Walk
 from linfast._kernels import Curvature, Loss
 from linfast._objective import Point
@@ -32,6 +32,7 @@ FEWEST_AVERAGED_STEPS = 8
 FEWEST_FULL_STEPS = 30  # if an epoch gets less far than this many steps on all rows would, L-BFGS is faster
 SAMPLE_ROWS_PER_COLUMN, LEAST_SAMPLE = 40, 4000
 FLOORED_INFLATION = 1e11
+MOST_SAFETY = 30  # on nearly separable classes, the matrix understated the gap by up to 22 times
 PLAIN_SHARE = 0.01  # of the plain Gram, which stands in for what a sample misses
 
 
@@ -134,7 +135,31 @@ class AutoEpochs:
         self.stepper.offer(self.rows, self.walk)
         if steps.accepts(point := problem.evaluate(self.rows, self.weight, self.walk.coef)):
             self.best = point
-            self.gap = steps.excess() / self.scale
+            self.gap, self.doubt = steps.excess() / self.scale, 0.0
+            if self.as_matrix:
+                self.gap += self._step_on_heavy_columns() / 2 / self.scale
+                if self._is_stale():
+                    self._measure()
+                    self._start_full_steps()
+
+    def _start_full_steps(self) -> None:
+        blocks = Blocks(self.stepper.problem, self.scaling.steps(1), self._safety())
+        self.full_steps = FullSteps(blocks, self.best, 1.0)
+
+    def _is_stale(self) -> bool:
+        return self.stepper.problem.loss != Loss.SQUARED and self.best.value < self.measured_at - 0.02 * self.scale
+
+    def _safety(self) -> float:
+        """How many times the matrix may understate the gap.
+
+        The fewer rows the curvature comes from, the faster it changes. Nor does a block for each class see that classes
+        which overlap are nearly free to move together.
+        """
+        loss = self.stepper.problem.loss
+        if loss in (Loss.SQUARED, Loss.HINGE) or not self.persists:
+            return 1.0
+        steepest = STEEPEST.get(loss, 2.0)  # Huber's is that of parabolas which lie above it
+        return MOST_SAFETY if loss == Loss.SOFTMAX else min(MOST_SAFETY, max(1.0, steepest / self.level))
 
     def _run_epoch(self) -> None:
         problem, n_rows, start = self.stepper.problem, self.rows.n_rows, self.best
@@ -159,7 +184,7 @@ class AutoEpochs:
         if point.value < start.value:
             self.best = point
             self._learn_rate(start, point, rate * n_steps, n_steps < FEWEST_AVERAGED_STEPS)
-            if problem.loss != Loss.SQUARED and point.value < self.measured_at - 0.02 * self.scale:
+            if self._is_stale():
                 self._measure()
         else:
             self.factor /= 2
@@ -168,6 +193,7 @@ class AutoEpochs:
         if self.as_matrix:
             decrement = np.vdot(self.best.gradient, self.scaling.steps(1).precondition(self.best.gradient))
             self.gap = float(decrement + self._step_on_heavy_columns()) / 2 / self.scale
+            self.doubt = (self._safety() - 1) * self.gap
 
     @cached_property
     def _heavy(self) -> HeavyBlock | None:
@@ -211,10 +237,17 @@ class AutoEpochs:
         diagonal = self.hessian.diagonal(0, 1, 2).mean(axis=0) if self.as_matrix else self.hessian
         return self.weight * np.array([diagonal * (np.arange(len(diagonal)) == 0), diagonal])
 
+    @property
+    def _may_finish(self) -> bool:
+        """By L-BFGS on the matrix. That is exact for squares, and a hinge has its dual."""
+        return self.full_steps is None and self.stepper.problem.loss not in (Loss.SQUARED, Loss.HINGE)
+
     def is_outdone(self, has_stalled: bool) -> bool:
         """Whether the next kind of step should take over now."""
-        if not self.persists or self.as_matrix:
+        if not self.persists:
             return False
+        if self.as_matrix:
+            return has_stalled and self._may_finish
         if self.full_steps is None:
             return has_stalled or self.epoch_worth < FEWEST_FULL_STEPS
         return self.walk.n_steps >= self.matrix_due
@@ -222,16 +255,24 @@ class AutoEpochs:
     def slow_down(self) -> bool:
         """After a stall: whether to go on, with full steps. Under a diagonal it may come far above the optimum."""
         problem, rows = self.stepper.problem._replace(batch_size=None), self.rows
-        if not self.persists or self.as_matrix:
+        if not self.persists:
             return False
+        if self.as_matrix:
+            if may_finish := self._may_finish:
+                self._start_full_steps()
+            return may_finish
         if self.full_steps is not None and self.walk.n_steps < self.matrix_due:
             return not self.full_steps.is_stuck
         if self.full_steps is not None or affords_matrix(problem, rows):
             self.stepper.problem, self.factor, self.full_steps = problem, 1.0, None
             self._survey(as_matrix=True)
             self._measure()
+            if self._may_finish:
+                self._start_full_steps()
         else:
-            self.full_steps = FullSteps(problem, rows, self.weight, self.best, self.first_coef, self.scaling.top)
+            self.full_steps = FullSteps.on_diagonal(
+                problem, rows, self.weight, self.best, self.first_coef, self.scaling.top
+            )
             self.best = self.full_steps.point
             self.matrix_due = self.walk.n_steps + passes_for_matrix(problem, rows)
         return True

@@ -1,8 +1,11 @@
-"""L-BFGS steps on all the rows, which finish a descent that is too wide for a full preconditioner."""
+"""L-BFGS steps on all the rows, which finish a descent whose preconditioner misjudges the curvature."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from linfast._descent.problem import Problem
+from linfast._descent.steps import Steps
 from linfast._objective import Point
 from linfast._rows import Rows
 from linfast._solvers.diagonal import DATA_SHARE, Diagonal, weak_penalty_units
@@ -11,22 +14,40 @@ from linfast._solvers.lbfgs import Directions
 from linfast._typing import Array
 
 
+class Blocks(NamedTuple):
+    """Descent's own preconditioner, with a matrix for each output."""
+
+    problem: Problem
+    steps: Steps
+    safety: float
+    is_scaled: bool = False
+
+    def solve(self, gradient: Array) -> Array:
+        return self.problem.balanced(self.steps.precondition(gradient))
+
+
 class FullSteps:
     """Each step is one pass. One that does not improve on the last point is dropped, and tried again shorter."""
 
-    def __init__(self, problem: Problem, rows: Rows, weight: float, best: Point, start: Array, top: float) -> None:
+    def __init__(self, preconditioner: Blocks | Diagonal, best: Point, length: float) -> None:
+        self.preconditioner, self.length = preconditioner, length
+        self._restart(best)
+
+    @classmethod
+    def on_diagonal(
+        cls, problem: Problem, rows: Rows, weight: float, best: Point, start: Array, top: float
+    ) -> "FullSteps":
         """Descent began at `start`, and `top` is the largest curvature under its diagonal."""
         penalty = problem.penalty(rows)
         moments = problem.curvature(rows, best.coef, False)[:, :, None] / weight
         units = weak_penalty_units(rows, penalty, moments, seeks_shortest=False)
         if units is not None:  # the epochs so far have left the rows' span, so it is quicker to start again
             best = problem.evaluate(rows, weight, start)
-        self.diagonal = Diagonal(moments, penalty, rows.intercept, units, HeavyBlock.of(rows, penalty, moments, 1.0))
-        self.length = DATA_SHARE / top
-        self._restart(best)
+        diagonal = Diagonal(moments, penalty, rows.intercept, units, HeavyBlock.of(rows, penalty, moments, 1.0))
+        return cls(diagonal, best, DATA_SHARE / top)
 
     def _restart(self, point: Point) -> None:
-        self.directions = Directions(self.diagonal, point)
+        self.directions = Directions(self.preconditioner, point)
         self.step = self.directions.next_step()
 
     @property
@@ -53,6 +74,8 @@ class FullSteps:
 
     def excess(self) -> float:
         """Over the optimum, at most. L-BFGS knows only a few directions of small curvature, and may miss it by far."""
-        gradient = self.point.gradient
-        likely = -Diagonal.safety * float(np.vdot(gradient, self.step))
-        return min(likely, float(self.diagonal.most_decrement(gradient).sum())) / 2
+        gradient, preconditioner = self.point.gradient, self.preconditioner
+        decrement = -preconditioner.safety * float(np.vdot(gradient, self.step))
+        if isinstance(preconditioner, Diagonal):
+            decrement = min(decrement, float(preconditioner.most_decrement(gradient).sum()))
+        return decrement / 2

@@ -54,11 +54,12 @@ def train(
             # While a gap is known to remain, only a longer and flatter stall ends the search.
             gain = (tol / 30 if knows_gap else tol) * min(least, epochs.scale)
             n_stalled = 0 if least == math.inf or watched < least - gain else n_stalled + 1
-            if n_stalled >= patience * (4 if knows_gap else 1) or epochs.is_outdone(n_stalled > 0):
+            seems_done = epochs.gap is not None and epochs.gap <= tol
+            if seems_done and (epochs.gap or 0) + epochs.doubt <= tol:
+                converged = has_ended = True
+            elif n_stalled >= patience * (4 if knows_gap else 1) or epochs.is_outdone(seems_done or n_stalled > 0):
                 n_stalled, has_ended = 0, not epochs.slow_down()
                 converged = has_ended and not (knows_gap and (epochs.gap or 0) > max(0.01, tol))
-            if epochs.gap is not None and epochs.gap + epochs.doubt <= tol:
-                converged = has_ended = True
         least = min(least, watched)
         if has_ended:
             break

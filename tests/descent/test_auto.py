@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, load_iris, make_blobs
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import hinge_loss, log_loss
 from sklearn.svm import SVC
@@ -50,7 +50,29 @@ def test_telecom(cls, form):
 
 
 def test_nearly_separable_softmax():
-    assert_within(0.01, SGDClassifier, *load_iris(return_X_y=True))
+    assert_within(0.001, SGDClassifier, *load_iris(return_X_y=True))
+    assert_within(0.001, SGDClassifier, *load_digits(return_X_y=True), [32, None])
+    assert_within(0.001, SGDClassifier, *make_blobs(3000, 5, centers=6, cluster_std=2, random_state=0))
+
+
+def test_a_few_rows_that_weigh_as_much_as_the_rest():
+    X, y = load_breast_cancer(return_X_y=True)
+    picks = np.r_[np.flatnonzero(y == 1), np.tile(np.flatnonzero(y == 0)[:6], 60)]
+    assert_within(0.001, SGDClassifier, X[picks], y[picks])
+
+
+@pytest.mark.parametrize("epsilon", [0.1, 1.35, 30])
+def test_huber_with_few_rows_on_its_parabola(epsilon):
+    X, y = load_diabetes(return_X_y=True, scaled=False)
+    design, penalty, coef = np.c_[np.ones(len(y)), X], 1e-4 * np.r_[0, np.ones(10)], np.zeros(11)
+    for _ in range(2000):
+        sizes = abs(design @ coef - y)
+        weighted = design.T * epsilon / sizes.clip(epsilon) / len(y)
+        coef = np.linalg.solve(weighted @ design + np.diag(penalty), weighted @ y)
+    optimum = np.where(sizes < epsilon, sizes**2 / 2, epsilon * (sizes - epsilon / 2)).mean() + penalty @ coef**2 / 2
+    for batch_size in BATCH_SIZES:
+        model = SGDRegressor("huber", epsilon=epsilon, batch_size=batch_size, random_state=0).fit(X, y)
+        assert model.loss_curve_[-1] == pytest.approx(optimum, rel=0.001)
 
 
 @pytest.mark.parametrize("cls", [SGDRegressor, SGDClassifier])
