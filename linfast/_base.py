@@ -105,7 +105,7 @@ class LinearModel(BaseEstimator):
             return (schema or Schema(tuple(LinearModel._term_names(self)))).encode_row(X, self.handle_unknown)
         frame = None if type(X) is np.ndarray else as_frame(X)
         if frame is not None and schema is not None:
-            return schema.encode(read_columns(frame, schema.names), self.handle_unknown)
+            return schema.encode(read_columns(frame, schema.names, schema.coded_numbers), self.handle_unknown)
         if schema is not None and schema.categories:
             raise ValueError(f"{owner} was fitted on categorical columns, so X must be a data frame or a dict.")
         if frame is None:

@@ -107,7 +107,7 @@ class LeastSquares(LinearModel):
 
     def _solve_root(self, root: Root, alpha: float, schema: Schema | None) -> Fit:
         penalty = Penalty.of(alpha, root.width, root.intercept, self.tikhonov, schema)
-        rows = RootRows(root, None, self.n_jobs)
+        rows = RootRows(root, schema, self.n_jobs)
         fit = fit_directly(rows, Moments.of(rows), penalty)
         coef = solve_nonnegative(root, penalty) if self.positive else rows.with_target_shift(fit.coef)
         return Fit(coef, Convergence("nnls" if self.positive else "qr", True, 1, 1.0, 0.0), fit.rank)

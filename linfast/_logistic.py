@@ -72,7 +72,7 @@ class LogisticModel(ProbabilisticClassifier):
 
     def _record_fit(self, data: Labelled, fit: Fit, **fitted: Any) -> None:
         if fit.separating:
-            named = ", ".join(map(data.rows.label, fit.separating[:10]))
+            named = ", ".join(fit.separating[:10])
             warnings.warn(
                 f"The classes are separated, wholly or in part, by {named}"
                 + f" and {len(fit.separating) - 10} more" * (len(fit.separating) > 10)

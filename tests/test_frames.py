@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
@@ -247,6 +249,10 @@ def test_a_saved_index_is_no_feature(rng):
     model = Ridge().fit(pa.table(frame).select(["id", "price", "sales"]), "sales")
     assert model.feature_names_in_.tolist() == ["id", "price"]
     assert model.score(pa.table(frame), "sales") == model.score(frame.reset_index(), "sales")
+    table = pa.table(frame)
+    assert "id" not in Ridge().fit(table.append_column("more", table["price"]), "sales").feature_names_in_
+    with pytest.raises(ValueError, match="'id' is the index that pandas stored"):
+        Ridge().fit(table.drop_columns("sales"), table["sales"])
     with pytest.raises(ValueError, match="saved row numbers"):
         Ridge().fit(pd.read_csv(io.StringIO(frame.rename_axis(None).to_csv())), "sales")
 
@@ -300,3 +306,73 @@ def test_unusual_labels_come_back_as_they_were(classes):
     model = LogisticRegression().fit(X, y)
     assert (model.predict(X) == y).all()
     assert model.score(X, y) == 1
+
+
+def parts_and_total(rng, n_rows):
+    """In float32, beside integers whose small difference float32 would lose."""
+    (a, b), start = rng.normal(50, 10, (2, n_rows)).astype("f4"), 1_700_000_000 + rng.integers(0, 10**7, n_rows)
+    wait = rng.integers(0, 9, n_rows)
+    frame = pd.DataFrame({"a": a, "b": b, "total": a + b, "start": start, "end": start + wait})
+    return frame, a + wait + rng.normal(size=n_rows) / 100
+
+
+@pytest.mark.parametrize("n_rows", [300, 12_000])
+@pytest.mark.parametrize(
+    "convert", [lambda frame: frame, pl.from_pandas, pa.table, lambda f: f.astype({"a": "Float32"})]
+)
+def test_rank_allows_for_each_columns_own_rounding(rng, tmp_path, convert, n_rows):
+    frame, y = parts_and_total(rng, n_rows)
+    halves = [(convert(frame[part]), y[part]) for part in (slice(100), slice(100, None))]
+    linfast.save(LinearRegression().fit(*halves[0]), tmp_path / "half")
+    whole = LinearRegression().fit(convert(frame), y)
+    for model in (
+        whole,
+        LinearRegression().fit(linfast.Batches(lambda: halves)),
+        linfast.load(tmp_path / "half").partial_fit(*halves[1]),
+    ):
+        assert model.rank_ == 4
+        assert_allclose(model.coef_, [2 / 3, -1 / 3, 1 / 3, -1, 1], atol=1e-3)
+    assert whole.summary(convert(frame), y).aliased.tolist() == [False, True, True, True, False, False]
+
+
+def test_other_unpenalised_fits_allow_for_that_rounding(rng):
+    frame, y = parts_and_total(rng, 2000)
+    assert abs(LogisticRegression(C=np.inf).fit(frame, y + rng.logistic(0, 5, 2000) > 54).coef_).max() < 1
+    frame = frame.drop(columns=["start", "end"]).assign(wait=frame["end"] - frame["start"])
+    assert_allclose(linfast.PolynomialRegression(2).fit(frame, y).coef_[:4], [2 / 3, -1 / 3, 1 / 3, 1], atol=0.01)
+    wide = frame[:6].assign(**{f"twice {name}": 2.2 * frame[name][:6] for name in ("a", "b", "total")})
+    assert LinearRegression().fit(wide, y[:6]).rank_ == 3
+
+
+@pytest.mark.parametrize("mark", ["NA", "?", "n/a", "-", "NULL", "#N/A"])
+def test_counts_with_a_mark_for_missing_are_no_levels(mark):
+    frame = pl.read_csv(io.StringIO("rooms,y\n" + "".join(f"{mark if i == 5 else i % 8},{i}\n" for i in range(40))))
+    with pytest.raises(ValueError, match=r"'rooms' is text, but looks like numbers with .* for a missing value"):
+        Ridge().fit(frame, "y")
+    assert len(Ridge().fit(frame.cast({"rooms": pl.Categorical}), "y").coef_) == 9
+
+
+def test_a_category_of_integers_survives_parquet(rng, tmp_path):
+    frame = pd.DataFrame({"x": rng.normal(size=200), "store": pd.Categorical(rng.integers(3, 8, 200))})
+    frame["y"] = frame["x"] + frame["store"].astype(int) % 2
+    frame.to_parquet(path := tmp_path / "stores.parquet")
+    model = LinearRegression().fit(frame, "y")
+    for rows in (ds.dataset(path), pq.read_table(path)):
+        assert_allclose(LinearRegression().fit(rows, "y").coef_, [1, -1, 0, -1, 0], atol=1e-9)
+    for rows in (ds.dataset(path), pd.read_parquet(path), pl.read_parquet(path), pl.scan_parquet(path)):
+        assert_allclose(model.predict(rows), frame["y"])
+    with pytest.raises(ValueError, match="X is a path"):
+        Ridge().fit(path, "y")
+
+
+def test_arrow_levels_that_are_not_plain_values():
+    frame = pd.DataFrame({"band": pd.cut(np.arange(9), 3), "y": np.arange(9)})
+    with pytest.raises(ValueError, match="'band' has levels of the type"):
+        Ridge().fit(pa.table(frame), "y")
+
+
+@pytest.mark.parametrize(("levels", "named"), [("ABC", "the reference level 'c=A'"), ("BAC", "column 'c=B'")])
+def test_the_level_that_separates_is_named(levels, named):
+    frame = pd.DataFrame({"c": list(3 * levels[0] + 50 * levels[1:])})
+    with pytest.warns(linfast.SeparationWarning, match=f"by {named}\\. No"):
+        LogisticRegression(C=np.inf).fit(frame, [0] * 3 + [0, 0, 1, 1] * 25)

@@ -1,9 +1,11 @@
 """The arguments of one call, with any columns that they name taken out of the frame."""
 
+import os
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
+import scipy.sparse as sp
 from narwhals.dependencies import is_into_dataframe, is_pandas_like_index
 
 from linfast._frames.columns import (
@@ -16,7 +18,7 @@ from linfast._frames.columns import (
     require_columns,
 )
 from linfast._frames.schema import Schema
-from linfast._frames.whole import names_of
+from linfast._frames.whole import names_of, singles_of
 from linfast._typing import Array
 from linfast._validation import as_features
 
@@ -38,6 +40,8 @@ class Batch(NamedTuple):
         are_names = many_targets and type(y) is list and y and all(isinstance(name, str) for name in y)
         named = [value for value in (*(y if are_names else [y]), weights, groups) if isinstance(value, str)]
         if frame is None:
+            if isinstance(X, str | os.PathLike):
+                raise ValueError("X is a path. To fit on files, pass pyarrow.dataset.dataset(path) or a polars scan.")
             if named:
                 raise ValueError(f"{named[0]!r} would name a column, but X is not a data frame.")
             return cls(X, y, weights, groups, None)
@@ -68,8 +72,16 @@ class Batch(NamedTuple):
         """X as an array and None or, for a frame, as its columns and a schema of its own with every level."""
         if self.names is None:
             return as_features(self.X), None
-        columns = read_columns(self.X, _without_index(self.X, self.names) if like is None else like.names)
-        return columns, Schema.of(columns, declared, self.targets if like is None else like.targets)
+        if like is not None:
+            columns = read_columns(self.X, like.names, like.coded_numbers)
+            return columns, Schema.of(columns, declared, like.targets, like.singles)
+        if unnamed := UNNAMED.intersection(self.names):
+            raise ValueError(
+                f"X has a column with no name ({min(unnamed)!r}), as saved row numbers do. Drop or rename it."
+            )
+        columns = read_columns(self.X, *_as_pandas_saved(self.X, self.names))
+        singles = () if sp.issparse(columns.numbers) else tuple(singles_of(self.X))
+        return columns, Schema.of(columns, declared, self.targets, singles)
 
     def native(self) -> tuple[Any, ...]:
         """X without the named columns, the targets and the weights, as any library would take them."""
@@ -87,15 +99,22 @@ class Batch(NamedTuple):
         return Batch(X, take(self.y), take(self.weights), take(self.groups), self.names, self.targets)
 
 
-def _without_index(frame: nw.DataFrame, names: tuple[str, ...]) -> tuple[str, ...]:
-    if unnamed := UNNAMED.intersection(names):
-        raise ValueError(f"X has a column with no name ({min(unnamed)!r}), as saved row numbers do. Drop or rename it.")
+def _as_pandas_saved(frame: nw.DataFrame, names: tuple[str, ...]) -> tuple[tuple[str, ...], list[str]]:
+    """The names without an index that pandas stored in Arrow, and those that it stored as categories."""
     if not frame.implementation.is_pyarrow() or not (schema := frame.to_native().schema).metadata:
-        return names
-    # A table keeps its metadata when the user picks among its columns, and then any index was picked on purpose.
+        return names, []
     saved = schema.pandas_metadata or {}
-    is_as_saved = [column.get("field_name") for column in saved.get("columns", ())] == schema.names
-    return tuple(name for name in names if name not in saved["index_columns"]) if is_as_saved else names
+    kinds = {column.get("field_name"): column.get("pandas_type") for column in saved.get("columns", ())}
+    index, present = [name for name in saved.get("index_columns", ()) if name in names], set(schema.names)
+    # A table keeps its metadata when columns are dropped or selected, and only a new order tells which it was.
+    if index and [name for name in kinds if name in present] == [name for name in schema.names if name in kinds]:
+        if not present.issuperset(kinds):
+            raise ValueError(
+                f"Column {index[0]!r} is the index that pandas stored, and may be left in X by accident. Drop it or, "
+                "to fit on it, select it first."
+            )
+        names = tuple(name for name in names if name not in index)
+    return names, [name for name in names if kinds.get(name) == "categorical"]
 
 
 def _column_names(y: Any) -> Any:

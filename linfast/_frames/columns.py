@@ -3,6 +3,7 @@
 import datetime
 import sys
 from collections import Counter
+from collections.abc import Collection
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
@@ -83,6 +84,8 @@ def coded(series: nw.Series) -> Coded:
         codes = text.cast(polars.Enum(levels)).to_physical().cast(polars.Int32).fill_null(-1)
         return Coded(levels.to_list(), codes.to_numpy(), order, is_text)
     if series.implementation.is_pyarrow():
+        if not is_text and (inner := native.type.value_type).num_fields + hasattr(inner, "extension_name"):
+            raise ValueError(f"Column {series.name!r} has levels of the type {inner}. Convert them to text.")
         plain = native if is_text else native.cast(native.type.value_type)
         encoded = plain.dictionary_encode().combine_chunks()
         if not is_text and native.type.ordered:
@@ -121,17 +124,25 @@ def _require_levels(series: nw.Series, dtype: Any) -> None:
     raise ValueError(f"Column {series.name!r} has the type {kind}. Convert it to numbers or to categories.")
 
 
-def read_columns(frame: nw.DataFrame, names: tuple[str, ...]) -> Columns:
+def _coded_integers(values: Array) -> Coded:
+    levels, codes = np.unique(values, return_inverse=True)
+    return Coded(levels.tolist(), codes, is_text=False)
+
+
+def read_columns(frame: nw.DataFrame, names: tuple[str, ...], coded_numbers: Collection[str] = ()) -> Columns:
+    """Integers are levels in the columns named by `coded_numbers`."""
     is_in_order = tuple(names_of(frame)) == names
     if not is_in_order:
         require_columns(names_of(frame), names)
     if not (len(frame) and names):
         raise ValueError(f"X is empty: it has {len(frame)} rows and {len(names)} columns to fit on.")
     frame = frame if is_in_order else frame.select(names)
-    if (whole := as_one_matrix(frame)) is not None:
+    if not coded_numbers and (whole := as_one_matrix(frame)) is not None:
         return Columns(names, whole, {}, len(frame))
     found, coded_columns, native = [], {}, frame.to_native()
     for name, dtype in zip(names, dtypes_of(frame), strict=True):
+        if name in coded_numbers and dtype.is_integer():
+            dtype = nw.Categorical
         # Wrapping a column costs more than a small batch's fit, and all three libraries can do this alike.
         if is_plain(dtype) and (values := native[name].to_numpy()).dtype.kind in "biuf":
             values = as_stored(values)
@@ -144,7 +155,7 @@ def read_columns(frame: nw.DataFrame, names: tuple[str, ...]) -> Columns:
         if series.null_count():
             raise ValueError(f"Input X has a missing value at row {series.is_null().arg_true()[0]}, column {name!r}.")
         _require_levels(series, dtype)
-        column = coded(series)
+        column = _coded_integers(series.to_numpy()) if series.dtype.is_integer() else coded(series)
         if "" in column.levels:  # how pyarrow reads an empty field of a CSV file
             row = np.argmax(column.codes == column.levels.index(""))
             raise ValueError(f"Input X has a missing value (empty text) at row {row}, column {name!r}.")

@@ -18,6 +18,7 @@ from linfast._validation import as_features
 
 MANY_LEVELS = 300  # a column with more goes last, where the solvers can eliminate it cheaply
 FEW_LEVELS = 20
+MISSING_AS_TEXT = re.compile(r"#?n/?a|<na>|nan|null|none|\\n|\?|\.|-+", re.IGNORECASE)
 NUMBER_AS_TEXT = re.compile(r"\W{0,3}\d[\d.,'\s]*([eE][-+]?\d+)?\W{0,3}")
 
 
@@ -77,6 +78,14 @@ class Category:
                     f"{f'; but {others[0]!r} does not' if others else ''}). Convert it to numbers or, if they are "
                     "codes, to a categorical type."
                 )
+        elif self.is_text:
+            others = [level for level in self.levels if not NUMBER_AS_TEXT.fullmatch(str(level))]
+            if 0 < len(others) < count and all(MISSING_AS_TEXT.fullmatch(str(level).strip()) for level in others):
+                raise ValueError(
+                    f"Column {self.name!r} is text, but looks like numbers with {others[0]!r} for a missing value. "
+                    "Fill or drop those rows and convert it to numbers or, to keep each value as a level, to a "
+                    "categorical type."
+                )
         if n_rows is None:
             return
         is_id = count > 1000 and count > (0.5 if self.is_text else 0.9) * n_rows
@@ -92,20 +101,30 @@ class Schema:
     names: tuple[str, ...]
     categories: tuple[Category, ...] = ()
     targets: tuple[str, ...] = field(default=(), compare=False)  # their names, if there are several
+    singles: tuple[str, ...] = field(default=(), compare=False)  # float32 columns, which rank must allow for
 
     @classmethod
-    def of(cls, columns: Columns, declared: bool = False, targets: tuple[str, ...] = ()) -> "Schema":
+    def of(cls, columns: Columns, declared: bool, targets: tuple[str, ...], singles: tuple[str, ...]) -> "Schema":
         """With a term for every level that occurs or, with `declared`, that the column's type lists."""
         categories = (
             Category.of(name, (declared and column.order) or column.levels, column.order, column.is_text)
             for name, column in columns.coded.items()
         )
-        return cls(columns.names, tuple(categories), targets)
+        return cls(columns.names, tuple(categories), targets, singles)
 
     @cached_property
     def numeric(self) -> list[str]:
         coded = {category.name for category in self.categories}
         return [name for name in self.names if name not in coded]
+
+    @cached_property
+    def single_terms(self) -> Array:
+        return np.flatnonzero(np.isin(self.numeric, self.singles)) if self.singles else np.zeros(0, np.intp)
+
+    @cached_property
+    def coded_numbers(self) -> list[str]:
+        """Categories of integers, which may come again as plain ones, since files forget their type."""
+        return [c.name for c in self.categories if not c.is_text and all(type(level) is int for level in c.levels)]
 
     @cached_property
     def laid_out(self) -> list[tuple[Category, int]]:
@@ -164,7 +183,7 @@ class Schema:
             Category.of(a.name, a.levels + b.levels, a.order if a.order == b.order else None, a.is_text)
             for a, b in pairs
         )
-        return Schema(self.names, tuple(merged), self.targets)
+        return Schema(self.names, tuple(merged), self.targets, tuple(sorted({*self.singles, *other.singles})))
 
     def recoding(self, new: "Schema", intercept: bool) -> Matrix:
         """The matrix that takes rows of this schema's terms, after any intercept, to rows of the new one's."""

@@ -64,6 +64,17 @@ def as_array(X: Any) -> Array:
     return X.toarray() if sp.issparse(X) else X
 
 
+def columns_of(X: Any, columns: Array, picks: slice | Array = slice(None)) -> Array:
+    """A few columns, in rising order, as a float64 array of the picked rows."""
+    if not isinstance(X, Table):
+        return as_array(X[:, columns][picks]).astype(np.float64)
+    own, coded = np.split(columns, [np.searchsorted(columns, X.n_numbers)])
+    parts = [(X.numbers[j] if isinstance(X.numbers, list) else X.numbers[:, j])[picks] for j in own]
+    if X.levels is not None and len(coded):
+        parts.extend(columns_of(X.levels, coded - X.n_numbers, picks).T)
+    return np.array(parts, np.float64).T
+
+
 def numbers_of(X: Any) -> Array:
     """Every column but a frame's levels, as one array."""
     return X.stacked_numbers() if isinstance(X, Table) else as_array(X)

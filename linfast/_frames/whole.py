@@ -1,5 +1,6 @@
 """What a frame can tell, or give, without a visit to each column, which costs more than a small batch's fit."""
 
+from itertools import compress
 from operator import attrgetter
 from typing import Any
 
@@ -36,6 +37,15 @@ def dtypes_of(frame: nw.DataFrame) -> list:
         return frame.schema.dtypes()
     keys = _type_keys(frame)
     return list(map(_kinds(frame, keys).__getitem__, keys))
+
+
+def singles_of(frame: nw.DataFrame) -> list[str]:
+    """The names of its float32 columns."""
+    if frame.implementation.is_pandas_like():
+        are_single = [getattr(dtype, "numpy_dtype", dtype) == FLOATS[1] for dtype in frame.to_native().dtypes.tolist()]
+    else:
+        are_single = [dtype == nw.Float32 for dtype in dtypes_of(frame)]
+    return list(compress(names_of(frame), are_single))
 
 
 def is_plain(dtype: Any) -> bool:

@@ -209,5 +209,5 @@ class Summary:
 def _unshifted_null(rows: Rows, null: Array) -> Array:
     """The null directions for the unshifted columns, with an intercept that cancelled set to exactly zero."""
     raw = rows.unshifted(null)
-    raw[0] *= abs(raw[0]) > 1e-9 * (abs(null[0]) + abs(rows.shift) @ abs(null))
+    raw[0] *= abs(raw[0]) > 1e-9 * abs(null[0]) + ((1e-9 + 8 * rows.precisions) * abs(rows.shift)) @ abs(null)
     return raw

@@ -9,7 +9,7 @@ import numpy as np
 from linfast._frames.table import Table, as_array, numbers_of, plain
 from linfast._kernels import Link, Loss, kernels
 from linfast._labels import weigh_classes
-from linfast._rows.base import ROWS_AT_ONCE, Result, Rows, add
+from linfast._rows.base import ROWS_AT_ONCE, SINGLE, Result, Rows, add
 from linfast._rows.chunk import Chunk, linked_width
 from linfast._threads import threads_for
 from linfast._typing import Array, Matrix
@@ -69,7 +69,7 @@ class ArrayRows(Rows):
             self.dense, self.sparse = (X, None) if isinstance(X, np.ndarray) else (None, X)
         self.n_dense = self.width - (0 if self.sparse is None else self.sparse.shape[1])
         self.n_stored = 0 if self.sparse is None else int(self.sparse.indptr[-1]) / max(1, self.n_rows)
-        self.precision = 2.0**-23 if X.dtype == np.float32 else 2.0**-52
+        self.precision = SINGLE if X.dtype == np.float32 else 2.0**-52
 
     def _make_block(self) -> kernels.Block:
         shift = self.shift[1 : self.n_dense] if self.is_shifted else None

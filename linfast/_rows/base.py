@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 ROWS_AT_ONCE = 1 << 15  # for passes that keep an array entry for each row
+SINGLE = 2.0**-23
 # Sums of squares below these have lost digits to underflow.
 LEAST_SQUARES = {True: 1e-25, False: 1e-295}
 
@@ -68,7 +69,7 @@ class Rows(ABC):
     target_shift: Array  # rough means of the targets, or zeros without an intercept
     n_dense: int  # dense columns, the intercept included
     n_stored: float  # stored sparse values in an average row
-    precision: float  # the relative rounding of X as it was given
+    precision: float  # the relative rounding of X as it was given; of its finest column, in a frame
     schema: "Schema | None"  # of a frame
     n_exclusive = 0  # last columns whose block of a Gram is kept as a diagonal; see `eliminating`
     can_sample = True
@@ -130,6 +131,14 @@ class Rows(ABC):
     @abstractmethod
     def without_targets(self) -> Self:
         """The same rows with every target zero."""
+
+    @property
+    def precisions(self) -> Array:
+        """Each column's, since a frame may have float32 beside finer types."""
+        found = np.full(self.width, self.precision)
+        if self.schema is not None:
+            found[self.intercept + self.schema.single_terms] = SINGLE
+        return found
 
     @property
     def passes(self) -> float:

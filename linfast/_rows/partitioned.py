@@ -95,6 +95,10 @@ class PartitionedRows(Rows):
         self.n_stored = self.survey.n_stored / sum(self.survey.sizes.values())
         self.precision = max(model.precision, self.survey.precision)
 
+    @property
+    def precisions(self) -> Array:
+        return self.model.precisions.clip(self.precision)
+
     def __getstate__(self) -> dict[str, Any]:
         """A pass's function may mention these rows; only their description travels with it."""
         return {name: v for name, v in vars(self).items() if name not in ("source", "survey", "model", "known_moments")}

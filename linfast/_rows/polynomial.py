@@ -6,6 +6,7 @@ import scipy.sparse as sp
 from linfast._basis import Basis
 from linfast._frames.table import Table
 from linfast._rows.array import ArrayRows
+from linfast._rows.base import SINGLE
 from linfast._rows.chunk import Chunk
 from linfast._typing import Array, Matrix
 
@@ -30,7 +31,17 @@ class PolynomialRows(ArrayRows):
         super()._hold(X)
         # Centring magnifies the rounding of the stored values.
         offsets = abs(self.basis.recurrence[:, 1, 0] * self.basis.recurrence[:, 1, 2])
-        self.precision *= min(1e3, max(1.0, float(offsets.max())))
+        self.magnification = min(1e3, max(1.0, float(offsets.max())))
+        self.precision *= self.magnification
+
+    @property
+    def precisions(self) -> Array:
+        found = np.full(self.width, self.precision)
+        if self.schema is not None and self.schema.singles:
+            found[self.intercept :][self.basis.powers()[:, self.schema.single_terms].any(axis=1)] = (
+                SINGLE * self.magnification
+            )
+        return found
 
     def _shifted_columns(self, whole: Chunk) -> Array:
         return whole.predict(np.eye(self.width))

@@ -7,7 +7,7 @@ import struct
 from typing import Any, BinaryIO
 
 MAGIC = b"\x89LINFAST"
-VERSION = 3
+VERSION = 4
 HEADER = struct.Struct("<8sIQQ")  # magic, version, the description's length, the data's length
 DIGEST_BYTES = 32
 

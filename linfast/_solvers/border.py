@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import block_diag
 
-from linfast._frames.table import as_array, plain
+from linfast._frames.table import columns_of
 from linfast._kernels import Curvature, Loss
 from linfast._rows import ArrayRows
 from linfast._solvers.graded import weighted_slopes
@@ -56,10 +56,12 @@ class Border(NamedTuple):
         """None if there are none."""
         if not len(huge := huge_columns(rows, self.weights)):
             return None
-        stored, weights = as_array(plain(rows.X)[:, huge]).astype(np.float64), self.weights.copy()
+        stored, weights = columns_of(rows.X, huge), self.weights.copy()
         columns = stored - rows.shift[rows.intercept + huge]
         means = rows.intercept * columns.mean(axis=0)
-        seen = weighted_slopes(rows, stored, columns - means, weights[huge], is_penalised)
+        seen = weighted_slopes(
+            rows.precisions[rows.intercept + huge], stored, columns - means, weights[huge], is_penalised
+        )
         axes, triangle = np.linalg.qr((columns - means) @ seen)
         weights[huge], to_slopes = 0, seen @ np.linalg.inv(triangle)
         basis = block_diag(self.basis, to_slopes)

@@ -56,7 +56,7 @@ def sum_rounding(rows: Rows) -> float:
     return EPS * (16 + rows.n_rows / (8 if rows.n_stored else 2048))
 
 
-def rounding_noise(rows: Rows, gram: Any, precision: float) -> Array:
+def rounding_noise(rows: Rows, gram: Any, precision: float | Array) -> Array:
     """For each column, the length of the error that storing it and multiplying by it may have left."""
     lengths = np.sqrt(gram.diagonal())
     return (2 * precision + sum_rounding(rows)) * lengths + 2 * precision * lengths.item(0) * abs(rows.shift)
@@ -80,7 +80,7 @@ def factorise_roughly(
     if penalty.operator is not None:
         gram, diagonal = gram + penalty.matrix(), 0 * diagonal
     if not penalty.strength:
-        blur = np.sum(rounding_noise(rows, gram, rows.precision) ** 2 / np.maximum(gram.diagonal(), 1e-300))
+        blur = np.sum(rounding_noise(rows, gram, rows.precisions) ** 2 / np.maximum(gram.diagonal(), 1e-300))
         most_weakness = min(most_weakness, 0.01 / max(blur, 1e-300))
     return rough_factor(gram, diagonal, rows.n_jobs, most_weakness)
 
@@ -95,7 +95,7 @@ def factorise(
 ) -> Any:
     """A Factor of gram + penalty, or its like for an Arrow. `times` multiplies by the Gram through the rows."""
     # A penalised optimum is unique for the data as given, however coarsely they were rounded.
-    precision = EPS if penalty.strength else rows.precision
+    precision = EPS if penalty.strength else rows.precisions
     if not isinstance(gram, Arrow):
         basis, inflation = cholesky(rows, gram, penalty)
         if inflation * resolution < 1 and penalty.strength:

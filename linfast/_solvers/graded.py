@@ -7,7 +7,6 @@ duration and an end do, the rounding left in their difference would otherwise ou
 import numpy as np
 from scipy.linalg import qr
 
-from linfast._rows import ArrayRows
 from linfast._solvers.factor import EPS
 from linfast._threads import interruptibly
 from linfast._typing import Array
@@ -15,9 +14,9 @@ from linfast._typing import Array
 MOST_TILT = 1e-6
 
 
-def column_noise(rows: ArrayRows, is_penalised: bool, stored_lengths: Array, lengths: Array) -> Array:
+def column_noise(precisions: Array, is_penalised: bool, stored_lengths: Array, lengths: Array) -> Array:
     """The length of the error that storing each column, centring it and factorising it may leave."""
-    return 2 * (EPS if is_penalised else rows.precision) * stored_lengths + 16 * EPS * lengths
+    return 2 * (EPS if is_penalised else precisions) * stored_lengths + 16 * EPS * lengths
 
 
 def seen_slopes(columns: Array, noise: Array) -> Array:
@@ -34,8 +33,8 @@ def seen_slopes(columns: Array, noise: Array) -> Array:
     return basis
 
 
-def weighted_slopes(rows: ArrayRows, stored: Array, centred: Array, weights: Array, is_penalised: bool) -> Array:
+def weighted_slopes(precisions: Array, stored: Array, centred: Array, weights: Array, is_penalised: bool) -> Array:
     """`seen_slopes` of some columns, orthonormal under a penalty that is the inverse of their `weights`."""
     stretch = np.sqrt(weights)
-    noise = column_noise(rows, is_penalised, np.linalg.norm(stored, axis=0), np.linalg.norm(centred, axis=0))
+    noise = column_noise(precisions, is_penalised, np.linalg.norm(stored, axis=0), np.linalg.norm(centred, axis=0))
     return stretch[:, None] * seen_slopes(centred * stretch, noise * stretch)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linfast._frames.table import as_array, plain
+from linfast._frames.table import columns_of
 from linfast._kernels import Curvature, Loss
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows, Rows
@@ -63,7 +63,7 @@ class HeavyBlock(NamedTuple):
         if not sample.total_weight():
             return None
         heavy, picks = places[sample.intercept :], slice(None) if sample.picks is None else sample.picks
-        columns = as_array(plain(sample.X)[:, heavy - sample.intercept][picks]) - sample.shift[heavy]
+        columns = columns_of(sample.X, heavy - sample.intercept, picks) - sample.shift[heavy]
         weights = np.ones(len(columns)) if sample.weights is None else sample.weights[picks].astype(np.float64)
         weights *= total_weight / weights.sum()
         rows = ArrayRows(columns, None, weights, intercept=sample.intercept, n_jobs=sample.n_jobs)

@@ -35,7 +35,7 @@ LEAST_SHARE = 1e-16  # of a class
 class Fit(NamedTuple):
     coef: Array  # for the unshifted columns
     report: Convergence
-    separating: list[int]
+    separating: list[str]
 
 
 class Settings(NamedTuple):
@@ -65,7 +65,7 @@ def solve_logistic(objective: Objective, totals: Array, start: Array | None, set
     if penalty.operator is None and (occupied := OccupiedRows.for_many_passes(rows)):
         narrow = Objective(occupied, objective.n_classes, occupied.narrowed(penalty))
         fit = solve_logistic(narrow, totals, None if start is None else start[occupied.places], settings)
-        return Fit(occupied.widened(fit.coef), fit.report, occupied.places[fit.separating].tolist())
+        return fit._replace(coef=occupied.widened(fit.coef))
     if penalty.operator is None and rows.schema is not None:
         objective = Objective(rows.eliminating(), objective.n_classes, penalty)
     require_memory(8 * VECTORS * rows.width * objective.n_outputs, f"Fitting {objective.n_classes:,} classes")
@@ -75,7 +75,7 @@ def solve_logistic(objective: Objective, totals: Array, start: Array | None, set
     if verbose and n_coarse:
         print(f"{n_coarse} iterations on a coarse copy of the rows")
     outcome = minimise(objective, coef, goal, max_iter - n_coarse, seed, exact=exact, verbose=verbose)
-    separating: list[int] = []
+    separating: list[str] = []
     if not is_bounded(outcome, goal):
         outcome = _unmasked(objective, outcome, goal, totals.sum() / rows.n_rows, settings)
         outcome, separating = _look_further(objective, outcome, goal, settings)
@@ -152,7 +152,7 @@ def _unmasked(
 
 def _look_further(
     objective: Objective, outcome: Outcome, goal: Callable[[float], float], settings: Settings
-) -> tuple[Outcome, list[int]]:
+) -> tuple[Outcome, list[str]]:
     """Go on while some rows keep moving; see separation.py. Returns the outcome, and any separating columns."""
     rows, penalty, latest = objective.rows, objective.penalty, outcome
 

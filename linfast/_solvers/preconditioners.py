@@ -241,7 +241,7 @@ class SoftmaxHessian:
         self.contrasts, n_contrasts, width = contrasts, len(contrasts), rows.width
         shares = (differences[:, None] * differences).reshape(n_contrasts**2, -1)
         hessian = (shares @ point.curvature.reshape(-1, width**2)).reshape(n_contrasts, n_contrasts, width, width)
-        precision = EPS if penalty.strength else rows.precision
+        precision = EPS if penalty.strength else rows.precisions
         noise = np.concatenate([rounding_noise(rows, hessian[a, a], precision) for a in range(n_contrasts)])
         hessian = hessian.transpose(0, 2, 1, 3).reshape(n_contrasts * width, -1)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from linfast._frames.table import Table, as_array, plain
+from linfast._frames.table import Table, columns_of, plain
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows, Rows
 from linfast._solvers.graded import weighted_slopes
@@ -39,11 +39,13 @@ class Rotation(NamedTuple):
         X, used = rows.X, rows.weighted_picks()
         if isinstance(X, Table):
             X = plain(Table(X.stacked_numbers() - rows.shift[first : rows.n_dense], X.levels))
-        values = as_array(X[:, np.flatnonzero(is_huge[first:])]).astype(np.float64)
+        values = columns_of(X, np.flatnonzero(is_huge[first:]))
         start = first * values[used[0]]  # so that a constant column becomes exactly zero
         offsets = first * (values[used] - start).mean(axis=0)
         centred, stored = values - start - offsets, values[used] + rows.shift[is_huge]
-        slopes = weighted_slopes(rows, stored, centred[used], 1 / shape[is_huge], bool(penalty.strength))
+        slopes = weighted_slopes(
+            rows.precisions[is_huge], stored, centred[used], 1 / shape[is_huge], bool(penalty.strength)
+        )
         X = sp.hstack([X[:, np.flatnonzero(~is_huge[first:])], sp.csr_array(centred @ slopes)], format="csr")
         turned = ArrayRows(X, rows.targets, rows.weights, intercept=rows.intercept, centre=False, n_jobs=rows.n_jobs)
         turned = turned.replace(picks=rows.picks, target_shift=rows.target_shift, tally=rows.tally)

@@ -34,7 +34,7 @@ def row_space(rows: ArrayRows, penalty: Penalty) -> RowSpace:
     X -= means
     lengths = np.linalg.norm(roots * X, axis=0)
     units = np.where(lengths > 0, lengths, 1)
-    noise = column_noise(rows, penalty.strength > 0, stored_lengths, lengths)
+    noise = column_noise(rows.precisions[rows.intercept :], penalty.strength > 0, stored_lengths, lengths)
     stretch = np.sqrt(column_weights(rows, penalty))
     with blas_for_factorising(int((X.size * len(X)) ** (1 / 3)), rows.n_jobs):
         left, singular, right = interruptibly(np.linalg.svd, roots * X / units, full_matrices=False)

@@ -50,12 +50,27 @@ def separates(rows: Rows, direction: Array, slack: float) -> bool:
     return most > LARGE_MOVE and harm <= slack * min(most, 1)
 
 
-def columns_in(rows: Rows, direction: Array) -> list[int]:
-    """Those that take a real part in the direction, the largest first."""
+def columns_in(rows: Rows, direction: Array) -> list[str]:
+    """The labels of those that take a real part in the direction, the largest first."""
     zeros = np.zeros((rows.width, 1))
     moments = rows.without_targets().sweep(zeros, Loss.SQUARED, 1, Curvature.DIAGONAL).curvature
     spreads = np.sqrt(spreads_of(moments, rows.intercept).clip(0))
-    shares = (spreads * abs(direction)).max(axis=1)[rows.intercept :]
+    direction, references = _with_references(rows, direction[rows.intercept :].copy(), moments[0, rows.intercept :, 0])
+    shares = np.r_[(spreads[rows.intercept :] * abs(direction)).max(axis=1), list(references.values())]
     # One runaway column must not hide others that move the margins by more than 1.
     count = np.count_nonzero(shares > min(0.02 * shares.max(), np.sqrt(rows.total_weight())))
-    return (rows.intercept + np.argsort(-shares)[:count]).tolist()
+    labels = dict(enumerate(references, len(direction)))
+    return [labels.get(j) or rows.label(rows.intercept + j) for j in np.argsort(-shares)[:count].tolist()]
+
+
+def _with_references(rows: Rows, slopes: Array, sums: Array) -> tuple[Array, dict[str, float]]:
+    """A reference level that runs away moves all the others' slopes instead. Put that right, and give its own share."""
+    shares: dict[str, float] = {}
+    for category, start in rows.schema.laid_out if rows.schema else ():
+        if category.n_dropped and category.n_terms > 1:
+            terms = slice(first := len(rows.schema.numeric) + start, first + category.n_terms)  # type: ignore[union-attr]
+            usual = np.quantile(np.r_[0 * slopes[:1], slopes[terms]], 0.5, axis=0, method="nearest")
+            slopes[terms] -= usual
+            weight = max(rows.total_weight() - sums[terms].sum(), 0)
+            shares[f"the reference level '{category.name}={category.levels[0]}'"] = abs(usual).max() * weight**0.5
+    return slopes, shares

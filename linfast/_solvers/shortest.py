@@ -48,4 +48,4 @@ def _is_unseen(rows: Rows, move: Array, coef: Array) -> bool:
     both = np.c_[move, coef]
     both[: rows.intercept, move.shape[1] :] = 0
     moved, fitted = rows.without_targets().sweep(both, Loss.SQUARED, both.shape[1]).values.reshape(2, -1)
-    return bool((moved <= max(UNSEEN, 100 * rows.precision**2) * fitted).all())
+    return bool((moved <= max(UNSEEN, 100 * rows.precisions.max() ** 2) * fitted).all())

@@ -52,7 +52,8 @@ def _fragment_batches(fragment: Any, schema: Any, options: dict[str, Any]) -> It
         reader = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 18, pre_buffer=False)
         for batch in reader.iter_batches(options["batch_size"], [group.id for group in fragment.row_groups], stored):
             columns = [pyarrow.repeat(keys[name], len(batch)) if name in keys else batch[name] for name in names]
-            yield pyarrow.table([_cast(c, schema.field(n).type) for c, n in zip(columns, names, strict=True)], names)
+            columns = [_cast(column, schema.field(name).type) for column, name in zip(columns, names, strict=True)]
+            yield pyarrow.table(columns, names, metadata=schema.metadata)
 
 
 def _cast(column: Any, kind: Any) -> Any:
