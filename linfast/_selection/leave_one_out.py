@@ -30,7 +30,7 @@ def left_out_residuals(
     is_in_order = (order[1:] > order[:-1]).all()
 
     def residuals_of(known: dict[Place, Array], redone: Array, chunk: Chunk) -> tuple[Any, list, Array]:
-        """Also the lone rows, and how many there are at each alpha."""
+        """Also the lone rows, and how many there are in each alpha's band."""
         targets, weights = chunk.take(chunk.rows.targets).reshape(chunk.stop - chunk.start, 1, -1), chunk.weights()
         pieces, lone, counts = [], [], np.zeros(len(alphas))
         for spectrum, coefs in bands:
@@ -43,7 +43,7 @@ def left_out_residuals(
             pieces.append(piece)
             picks = np.flatnonzero(remaining[:, 0] < LEAST_REMAINING)  # a band's first alpha is its least
             lone += [_copy_of_row(chunk.rows, row) for row in (chunk.start + picks).tolist()]
-            counts[spectrum.positions] = (remaining[picks] < LEAST_REMAINING).sum(axis=0)
+            counts[spectrum.positions] = len(picks)  # the later alphas have as many digits fewer as they are larger
         residuals = np.concatenate(pieces, axis=1) if len(pieces) > 1 else pieces[0]
         residuals = residuals if is_in_order else residuals.take(np.argsort(order), axis=1)
         for (batch, row), values in known.items():

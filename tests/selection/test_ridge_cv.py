@@ -126,3 +126,15 @@ def test_huge_column(hard_cases, rng):
     model = RidgeCV().fit(X, y)
     assert model.score(X, y) > 0.999
     assert_allclose(model.coef_, Ridge(model.alpha_).fit(X, y).coef_, rtol=1e-10)
+
+
+def test_a_lone_rows_score_does_not_depend_on_the_rest_of_the_grid():
+    rng = np.random.default_rng(3)
+    X, y = rng.normal(size=(30, 4)), rng.normal(size=30)
+    X[:, 2], X[:, 3] = 1e5, 5e3 * (np.arange(30) == 0)
+    errors = []
+    for row in range(30):
+        slopes, intercept = reference.ridge(np.delete(X, row, 0), np.delete(y, row), 1e-3)
+        errors.append(X[row] @ slopes + intercept - y[row])
+    score = RidgeCV([1e-10, 1e-3]).fit(X, y).cv_scores_.ravel()[-1]
+    assert score == pytest.approx(-np.mean(np.square(errors)), rel=1e-6)
