@@ -8,7 +8,7 @@ from linfast._kernels import Link
 from linfast._rows import ArrayRows
 from linfast._rows.occupied import OccupiedRows
 from linfast._typing import Array, Matrix
-from linfast._validation import as_features
+from linfast._validation import as_features, with_floats
 
 MOST_OUTPUTS_BY_COLUMNS = 16
 
@@ -25,6 +25,7 @@ def sparse_margins(rows: ArrayRows, slopes: Array, intercept: Any, link: Link) -
     if len(slopes) == 1:
         bare = rows.replace(intercept=False, width=rows.width - 1, X=rows.X)
         return bare.predict(slopes.T, link, np.asarray(intercept).item())
+    rows = rows.replace(X=with_floats(rows.X))
     if occupied := OccupiedRows.of(rows, most_values_per_column=(len(slopes) - 0.6) / 4):
         rows, slopes = occupied, slopes.take(occupied.columns, axis=1)
     return rows.predict(stacked(intercept, slopes), link)

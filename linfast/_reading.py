@@ -3,13 +3,24 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from linfast._frames.batch import Batch, labels_of, values_of
 from linfast._frames.schema import Schema
+from linfast._kernels import kernels
 from linfast._labels import as_groups, as_labels, codes_among, encode_labels
 from linfast._rows import ArrayRows
-from linfast._typing import Array
+from linfast._threads import threads_for
+from linfast._typing import Array, Matrix
 from linfast._validation import as_single_column, as_targets, as_weights, check_length, require_targets
+
+
+def _without_repeats(X: Matrix, n_jobs: int | None) -> Matrix:
+    """A word may be stored once for each time that it occurs, which would upset the columns' sums of squares."""
+    if kernels.may_repeat_columns(X, threads_for(X.indptr[-1], n_jobs)):
+        X = sp.csr_array((X.data, X.indices, X.indptr), X.shape, copy=True)
+        X.sum_duplicates()
+    return X
 
 
 class Reader(NamedTuple):
@@ -39,6 +50,7 @@ class Reader(NamedTuple):
             targets = as_targets(values_of(batch.y), n_rows)
             targets = as_single_column(targets) if self.single_target else targets
         weights = as_weights(values_of(batch.weights), n_rows)
+        features = _without_repeats(features, self.n_jobs) if sp.issparse(features) else features
         rows = ArrayRows(
             features, targets, weights, intercept=self.intercept, centre=centre, schema=schema, n_jobs=self.n_jobs
         )

@@ -37,7 +37,7 @@ def as_features(X: Any, keeps_integers: bool = False) -> Matrix:
         X = as_stored(X)
     elif not (is_plain and X.dtype in FLOATS):
         if sp.issparse(X):
-            return _as_csr(X)
+            return _as_csr(X, keeps_integers)
         if np.ma.is_masked(X) or (is_plain and X.dtype.kind in "mM"):
             X = as_reals(X, "X")
         X = check_array(X, dtype=list(FLOATS), ensure_all_finite=False, input_name="X")
@@ -51,7 +51,7 @@ def _is_slice(X: Array) -> bool:
     return by_rows or (row_step == size and column_step >= n_rows * size)
 
 
-def _as_csr(X: Any) -> Matrix:
+def _as_csr(X: Any, keeps_integers: bool) -> Matrix:
     if X.ndim != 2 or 0 in X.shape or X.dtype.kind == "c":
         check_array(X, accept_sparse=True, input_name="X")  # raises the messages that users know
         raise ValueError(f"Expected a 2D sparse matrix of real numbers, not shape {X.shape} of {X.dtype}.")
@@ -62,9 +62,7 @@ def _as_csr(X: Any) -> Matrix:
         _check_range(X.row, X.shape[0], "row")
         _check_range(X.col, X.shape[1], "column")
     if X.dtype not in FLOATS and X.format == "csr":
-        X = copy.copy(X)
-        X.data, X.indices = X.data.astype(np.float64), X.indices.view()
-        X.indices.flags.writeable = False  # sorting them in place would scramble the caller's matrix
+        X = X if keeps_integers and X.dtype.num == STORED[2].num and X.dtype.isnative else with_floats(X)
     elif X.dtype not in FLOATS:
         X = X.astype(np.float64)
     X = X.tocsr()
@@ -73,6 +71,16 @@ def _as_csr(X: Any) -> Matrix:
     if alike and all(part.flags.c_contiguous and part.flags.aligned for part in parts):
         return X
     return sp.csr_array((X.data.copy(), X.indices.astype(np.int64), X.indptr.astype(np.int64)), X.shape)
+
+
+def with_floats(X: Matrix) -> Matrix:
+    """A CSR matrix with the same indices."""
+    if X.dtype in FLOATS:
+        return X
+    X = copy.copy(X)
+    X.data, X.indices = X.data.astype(np.float64), X.indices.view()
+    X.indices.flags.writeable = False  # sorting them in place would scramble the caller's matrix
+    return X
 
 
 def _check_compressed(X: Any) -> None:

@@ -1,4 +1,4 @@
-# CSR rows, read in place. Indices need not be sorted or distinct.
+# CSR rows, read in place. Indices need not be sorted, and only sums of squares need them distinct.
 
 ctypedef fused index:
     int32_t
@@ -12,6 +12,7 @@ cdef struct Sparse:
     Py_ssize_t n_values
     bint single
     bint long_indices
+    bint has_counts  # its values are int64, which only a GATHER of depth 1 can read
 
 cdef enum Operation:
     GATHER  # lines += X table
@@ -39,11 +40,13 @@ cdef inline double value_at(const Sparse* sparse, Py_ssize_t i) noexcept nogil:
 cdef Sparse describe_sparse(matrix) except *:
     """The arrays of a CSR matrix whose indices the caller has checked."""
     if matrix is None:
-        return Sparse(NULL, NULL, NULL, 0, 0, False, False)
+        return Sparse(NULL, NULL, NULL, 0, 0, False, False, False)
     cdef cnp.ndarray values = matrix.data, columns = matrix.indices, starts = matrix.indptr
-    if not (cnp.PyArray_TYPE(values) in (cnp.NPY_FLOAT, cnp.NPY_DOUBLE) and columns.dtype == starts.dtype
+    if not (cnp.PyArray_TYPE(values) in (cnp.NPY_FLOAT, cnp.NPY_DOUBLE, cnp.NPY_INT64)
+            and columns.dtype == starts.dtype
             and columns.dtype in (np.int32, np.int64) and cnp.PyArray_ISCARRAY_RO(values)
             and cnp.PyArray_ISCARRAY_RO(columns) and cnp.PyArray_ISCARRAY_RO(starts)):
-        raise ValueError("Expected contiguous CSR arrays: float values, and indices of one integer type.")
+        raise ValueError("Expected contiguous CSR arrays: float or int64 values, and indices of one integer type.")
     return Sparse(cnp.PyArray_DATA(values), cnp.PyArray_DATA(columns), cnp.PyArray_DATA(starts),
-                  matrix.shape[1], columns.size, cnp.PyArray_ITEMSIZE(values) == 4, cnp.PyArray_ITEMSIZE(columns) == 8)
+                  matrix.shape[1], columns.size, cnp.PyArray_ITEMSIZE(values) == 4, cnp.PyArray_ITEMSIZE(columns) == 8,
+                  cnp.PyArray_ISINTEGER(values))

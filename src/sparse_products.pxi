@@ -100,11 +100,36 @@ cdef inline void apply_to_rows(Operation operation, const real* values, const in
                      table, lines + i, ahead)
 
 
+cdef enum:
+    COUNTS_AT_ONCE = 256
+
+
+cdef inline void gather_counts(const index* columns, const Sparse* sparse, Span span, Table table,
+                               double* lines) noexcept nogil:
+    """Converting word counts to floats would take longer than predicting from them."""
+    cdef const index* starts = <const index*>sparse.starts
+    cdef const int64_t* counts = <const int64_t*>sparse.values
+    cdef double converted[COUNTS_AT_ONCE]
+    cdef Py_ssize_t i, j, first, stop, count
+    for i in range(span.count):
+        first, stop = starts[row_at(span, i)], starts[row_at(span, i) + 1]
+        while first < stop:
+            count = min(stop - first, <Py_ssize_t>COUNTS_AT_ONCE)
+            for j in range(count):
+                converted[j] = counts[first + j]
+            lines[i] += sparse_dot(&converted[0], columns + first, count, table.values, 0)
+            first += count
+
+
 cdef inline void apply_sparse(Operation operation, const Sparse* sparse, Span span, Table table,
                               double* lines, Py_ssize_t pitch) noexcept nogil:
     if not sparse.n_columns:
         return
-    if sparse.single and sparse.long_indices:
+    if sparse.has_counts and sparse.long_indices:
+        gather_counts(<const int64_t*>sparse.columns, sparse, span, table, lines)
+    elif sparse.has_counts:
+        gather_counts(<const int32_t*>sparse.columns, sparse, span, table, lines)
+    elif sparse.single and sparse.long_indices:
         apply_to_rows(operation, <const float*>sparse.values, <const int64_t*>sparse.columns,
                       sparse, span, table, lines, pitch)
     elif sparse.single:

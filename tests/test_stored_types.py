@@ -141,3 +141,34 @@ def test_slices_are_read_in_place(rng, order, dtype, shape, model):
     found, expected = (clone(model).fit(rows, y) for rows in (X, X.copy(order)))
     assert_allclose(found.coef_, expected.coef_, atol=1e-9)
     assert_allclose(found.predict(X), expected.predict(X.copy(order)), atol=1e-8)
+
+
+def tokens(rng, n_rows, n_words, index=np.int32):
+    """A stored 1 for each word of each text, and the same matrix with those summed."""
+    starts = np.r_[0, rng.integers(0, 700, n_rows).cumsum()].astype(index)
+    words = (rng.zipf(1.3, starts[-1]) % n_words).astype(index)
+    X = sp.csr_array((np.ones(len(words), np.int64), words, starts), (n_rows, n_words))
+    return X, sp.csr_array(X.toarray())
+
+
+@pytest.mark.usefixtures("build")
+@pytest.mark.parametrize("index", [np.int32, np.int64])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_predictions_for_word_counts(rng, index, n_classes):
+    X, summed = tokens(rng, 150, 90, index)
+    X.data *= 2**33
+    model = LogisticRegression().fit(summed, np.arange(150) % n_classes)
+    expected = 2**33 * summed.toarray() @ model.coef_.T + model.intercept_
+    assert_allclose(model.decision_function(X), expected.squeeze(), rtol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore::linfast.GridEdgeWarning")
+@pytest.mark.parametrize("index", [np.int32, np.int64])
+@pytest.mark.parametrize("form", [lambda X: X, lambda X: sp.csr_array((1.0 * X.data, X.indices, X.indptr)).tocsc()])
+@pytest.mark.parametrize("model", [linfast.LogisticRegressionCV(Cs=3), linfast.RidgeCV(), SGDRegressor(random_state=0)])
+def test_a_cell_stored_many_times_is_its_sum(rng, model, form, index):
+    X, summed = tokens(rng, 200, 8, index)
+    X, y = form(X), np.arange(200) % 2
+    before = X.indices.copy()
+    assert_array_equal(clone(model).fit(X, y).coef_, clone(model).fit(summed, y).coef_)
+    assert_array_equal(X.indices, before)
