@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import reduce
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +25,7 @@ from linfast._validation import refuse_non_finite
 
 MOST_INFLATION = 1e9  # from which refinement converges quickly
 ROUGH_FROM, ROWS_PER_TARGET = 200, 30  # rows from which a rough factor repays its further rounds
+FULL_SHARE = 0.08  # of the rows, for a sparse column
 COARSE_BITS, COARSE_ACCURACY, COARSE_ROUNDS = 16, 2e-5, 3
 
 
@@ -51,10 +54,24 @@ def transposed(rows: ArrayRows, weights: Array) -> ArrayRows:
     return columns
 
 
+def _by_density(columns: ArrayRows) -> list[ArrayRows]:
+    """Transposed rows in parts. The fullest, such as common words, multiply faster as dense."""
+    if columns.sparse is None or columns.weights is None:
+        return [columns]
+    counts, n_rows = np.diff(columns.sparse.indptr), columns.width
+    is_full = counts > max(FULL_SHARE * n_rows, np.sort(counts)[-n_rows:][0])  # so they are no larger than the products
+    if not is_full.any():
+        return [columns]
+    full = ArrayRows(
+        columns.sparse[is_full].toarray(), None, columns.weights[is_full], intercept=False, n_jobs=columns.n_jobs
+    )
+    return [full, columns.subset(np.flatnonzero(~is_full))]
+
+
 def row_products(rows: ArrayRows, weights: Array, single: bool) -> Array:
-    zeros = np.zeros((rows.n_rows, 1))
+    zeros, parts = np.zeros((rows.n_rows, 1)), _by_density(transposed(rows, weights))
     try:
-        return transposed(rows, weights).sweep(zeros, Loss.SQUARED, 1, Curvature.GRAM, single).curvature[0]
+        return reduce(iadd, (part.sweep(zeros, Loss.SQUARED, 1, Curvature.GRAM, single).curvature[0] for part in parts))
     except ValueError:
         # It names the fault's place in the transposed rows. This pass names it in X.
         rows.without_targets().sweep(np.zeros((rows.width, 1)), Loss.SQUARED, 1, Curvature.DIAGONAL)
