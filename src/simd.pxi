@@ -124,6 +124,11 @@ ctypedef fused real:
     float
     double
 
+ctypedef fused summable:
+    float
+    double
+    int64_t
+
 
 cdef inline vec load(const real* source) noexcept nogil:
     if real is double:
@@ -132,8 +137,8 @@ cdef inline vec load(const real* source) noexcept nogil:
         return widen((<const half_fvec*>source)[0])
 
 
-cdef inline vec2 load_pair(const real* source) noexcept nogil:
-    if real is double:
+cdef inline vec2 load_pair(const summable* source) noexcept nogil:
+    if summable is double:
         return (<const vec2*>source)[0]
     else:
         return pair_of(source[0], source[1])

@@ -31,7 +31,7 @@ cdef inline void add_four(vec2 first, vec2 second, const index* columns, double*
         target[four[j]] += half(first if j < 2 else second, j % 2)
 
 
-cdef inline double sparse_dot(const real* values, const index* columns, Py_ssize_t count,
+cdef inline double sparse_dot(const summable* values, const index* columns, Py_ssize_t count,
                               const double* coef, Py_ssize_t ahead) noexcept nogil:
     cdef vec2 sums = pair_of(0, 0)
     cdef double short_sum = 0
@@ -100,25 +100,15 @@ cdef inline void apply_to_rows(Operation operation, const real* values, const in
                      table, lines + i, ahead)
 
 
-cdef enum:
-    COUNTS_AT_ONCE = 256
-
-
 cdef inline void gather_counts(const index* columns, const Sparse* sparse, Span span, Table table,
                                double* lines) noexcept nogil:
     """Converting word counts to floats would take longer than predicting from them."""
     cdef const index* starts = <const index*>sparse.starts
-    cdef const int64_t* counts = <const int64_t*>sparse.values
-    cdef double converted[COUNTS_AT_ONCE]
-    cdef Py_ssize_t i, j, first, stop, count
+    cdef Py_ssize_t i, row
     for i in range(span.count):
-        first, stop = starts[row_at(span, i)], starts[row_at(span, i) + 1]
-        while first < stop:
-            count = min(stop - first, <Py_ssize_t>COUNTS_AT_ONCE)
-            for j in range(count):
-                converted[j] = counts[first + j]
-            lines[i] += sparse_dot(&converted[0], columns + first, count, table.values, 0)
-            first += count
+        row = row_at(span, i)
+        lines[i] += sparse_dot(<const int64_t*>sparse.values + starts[row], columns + starts[row],
+                               starts[row + 1] - starts[row], table.values, 512)
 
 
 cdef inline void apply_sparse(Operation operation, const Sparse* sparse, Span span, Table table,
