@@ -4,9 +4,10 @@ Steps are preconditioned by the loss's curvature. Each epoch starts from the bes
 average of its iterates, which near the optimum is corrected by their net move. An epoch that does not improve on its
 start is dropped, and the rate is halved.
 
-Small batches of many columns can afford only a diagonal preconditioner. Once an epoch of them gains little, the fit is
-finished by steps on all the rows: with a full preconditioner if that is cheap, else by L-BFGS until its steps
-have cost as much as one. Where a full preconditioner may understate the gap, L-BFGS steps on it have the last word.
+Small batches of many columns can afford only a diagonal preconditioner, so the fit is finished by steps on all the
+rows. If a full preconditioner is cheap for those, they follow the first epoch. Else they follow one that gains little,
+and are L-BFGS steps until they have cost as much as that preconditioner. Where a full preconditioner may understate the
+gap, L-BFGS steps on it have the last word.
 """
 
 import math
@@ -249,7 +250,9 @@ class AutoEpochs:
         if self.as_matrix:
             return has_stalled and self._may_finish
         if self.full_steps is None:
-            return has_stalled or self.epoch_worth < FEWEST_FULL_STEPS
+            problem = self.stepper.problem._replace(batch_size=None)
+            needs_few_steps = problem.loss != Loss.HINGE and affords_matrix(problem, self.rows)
+            return has_stalled or needs_few_steps or self.epoch_worth < FEWEST_FULL_STEPS
         return self.walk.n_steps >= self.matrix_due
 
     def slow_down(self) -> bool:

@@ -60,8 +60,11 @@ class Stream:
         as_matrix = affords_matrix(problem, rows) if self.curvature is None else self.curvature.ndim == 3
         rows = rows if rows.shift is self.shift else rows.with_shift(self.shift)
         curvature = problem.smoothed().curvature(rows, self.model, as_matrix)
+        is_due = n_seen >= self.rescale_at or (
+            rows.n_rows >= SHORTEST_SEGMENT and self._is_new(curvature, rows.n_rows / n_seen)
+        )
         self.curvature = curvature if self.curvature is None else self.curvature + curvature
-        if self.scaling is None or n_seen >= self.rescale_at or rows.n_rows >= SHORTEST_SEGMENT:
+        if self.scaling is None or is_due:
             rows = self._recentred(rows)
             hessian = (self.curvature if as_matrix else self.curvature[1]) / (n_seen * stepper.mean_weight)
             doubt = (rows.width / n_seen) ** 2
@@ -71,6 +74,14 @@ class Stream:
         stepper.epoch(rows, walk, self.scaling.steps(_rate(self.scaling, size, n_seen)))
         self.coef, self.model = walk.coef, self._blended(walk.model(), rows.n_rows / n_seen)
         return walk.n_steps
+
+    def _is_new(self, curvature: Array, share_of_rows: float) -> bool:
+        """Whether a batch curves more under the preconditioner than earlier ones, as it does along new directions."""
+        if self.curvature is None or self.scaling is None or (matrix := self.scaling.matrix) is None:
+            return True
+        own, earlier = np.vdot(matrix, curvature), np.vdot(matrix, self.curvature)
+        has_new_column = (curvature.diagonal(0, 1, 2) > self.curvature.diagonal(0, 1, 2)).any()
+        return bool(has_new_column or not (1 - share_of_rows) * own <= GROWTH * share_of_rows * earlier)
 
     def _recentred(self, rows: ArrayRows) -> ArrayRows:
         """Move the shift to the mean of all rows so far, since the first batch may have been just one of them."""

@@ -260,3 +260,17 @@ def test_sorted_rows_without_shuffling(rng, cls):
     y = targets_for(rng, X) if cls is SGDRegressor else labels_for(rng, X)
     X, y = X[np.argsort(y)], np.sort(y)
     assert cls(shuffle=False).fit(X, y).loss_curve_[-1] < 1.01 * cls(random_state=0).fit(X, y).loss_curve_[-1]
+
+
+@pytest.mark.parametrize("overlap", [0, 1], ids=["a column appears", "twins part"])
+def test_a_late_batch_along_a_new_direction(overlap):
+    rng = np.random.default_rng(0)
+    X, model = rng.normal(size=(5400, 4)), SGDClassifier(alpha=0, random_state=0)
+    X[:5050, 3] = overlap * X[:5050, 2]
+    y = X @ [1, 2, 3, 4] + rng.logistic(size=len(X)) > 0
+    for start in range(0, len(X), 50):
+        model.partial_fit(X[start : start + 50], y[start : start + 50], classes=[False, True])
+    # The model is an average, in which the last rows have this share.
+    share = 1 - (5050 / 5400) ** 3
+    expected = share * np.array([1, 2, 3, 4]) + (1 - share) * np.array([1, 2, 3 + overlap / 2, 3.5 * overlap])
+    assert_allclose(model.coef_[0], expected, atol=0.3)
