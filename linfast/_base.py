@@ -247,8 +247,12 @@ class LinearClassifier(ClassifierMixin, LinearModel):
             predicted = self.predict(X)  # scikit-learn takes no bytes, and no objects but text
             is_right = predicted == as_labels(y, len(predicted))
             return float(np.average(is_right, weights=as_weights(sample_weight, len(predicted))))
+        return scores.classification_scores(None, *self._to_score(X, y, sample_weight)).item()
+
+    def _to_score(self, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, Array]:
+        """The rows, and a stack of this one model for their shifted columns."""
         rows = classification_rows(self._with_intercept(), X, y, sample_weight, relation=SAME, scored=True).rows
-        return scores.classification_scores(None, rows, rows.shifted(self._stacked_coef())[None]).item()
+        return rows, rows.shifted(self._stacked_coef())[None]
 
     def distance(self, X: Any) -> Array:
         """The signed Euclidean distance to the separating hyperplane, positive on the side of `classes_[1]`.

@@ -55,7 +55,6 @@ class Moments(NamedTuple):
     def of(cls, rows: Rows, single: bool = False) -> "Moments":
         if rows.known_moments is not None:
             return rows.known_moments
-        origin = np.zeros((rows.width, len(rows.target_shift)))
-        origin[0] = rows.target_shift
+        origin = rows.constant_model()
         values, gradient, grams = rows.sweep(origin, Loss.SQUARED, origin.shape[1], Curvature.GRAM, single)
         return cls(origin, values, gradient, grams[0], single)

@@ -42,6 +42,10 @@ class Penalty:
     def scaled(self, factor: float) -> "Penalty":
         return Penalty(self.strength * factor, self.shape, self.operator)
 
+    def norm_shape(self, intercept: bool) -> Array:
+        """Of the norm that the solution keeps small. With no strength, that is the plain length of the slopes."""
+        return self.shape if self.strength else Penalty.of(0, len(self.shape), intercept).shape
+
     def covers(self, intercept: bool) -> bool:
         """Whether Γ is diagonal and penalises every slope."""
         return self.operator is None and bool(

@@ -20,7 +20,7 @@ from linfast._descent.full_steps import Blocks, FullSteps
 from linfast._descent.problem import Problem
 from linfast._descent.rates import STEEPEST, Scaling, affords_matrix, passes_for_matrix
 from linfast._descent.steps import Stepper, Walk
-from linfast._kernels import Curvature, Loss
+from linfast._kernels import Loss
 from linfast._objective import Point
 from linfast._rows import Chunk, Rows
 from linfast._solvers.heavy import HeavyBlock
@@ -75,12 +75,12 @@ class AutoEpochs:
         self._measure()
 
     def _survey(self, as_matrix: bool) -> None:
-        rows, zeros = self.rows, np.zeros((self.rows.width, 1))
+        rows = self.rows
         if as_matrix:
-            self.plain = rows.sweep(zeros, Loss.SQUARED, 1, Curvature.GRAM).curvature / self.weight
+            self.plain = rows.gram()[None] / self.weight
         else:
             # A diagonal cannot centre, so the shift must.
-            means, squares = rows.sweep(zeros, Loss.SQUARED, 1, Curvature.DIAGONAL).curvature[:, :, 0] / self.weight
+            means, squares = rows.column_moments()[:, :, 0] / self.weight
             means[0], means[rows.n_dense * rows.intercept :] = 0, 0
             rows, self.plain = rows.with_shift(rows.shift + means), np.maximum(squares - means**2, 1e-13 * squares)
         count = max(LEAST_SAMPLE, SAMPLE_ROWS_PER_COLUMN * rows.width * as_matrix)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
-from linfast._kernels import Curvature, Link, Loss
+from linfast._kernels import Curvature, Link
 from linfast._moments import Moments
 from linfast._objective import Objective
 from linfast._penalty import Penalty
@@ -91,7 +91,7 @@ def _log_weights(chunk: Chunk) -> float:
 
 
 def _column_sums(rows: Rows) -> Array:
-    return rows.sweep(np.zeros((rows.width, 1)), Loss.SQUARED, 1, Curvature.DIAGONAL).curvature[0, :, 0]
+    return rows.column_moments()[0, :, 0]
 
 
 def logistic_likelihood(rows: Rows, coef: Array, n_classes: int) -> Likelihood:

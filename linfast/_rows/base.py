@@ -210,6 +210,20 @@ class Rows(ABC):
             return self.sweep(coef, loss, n_outputs, curvature, False, only, epsilon=epsilon)
         return sums
 
+    def gram(self, single: bool = False) -> Any:
+        """X'SX."""
+        return self.sweep(np.zeros((self.width, 1)), Loss.SQUARED, 1, Curvature.GRAM, single).curvature[0]
+
+    def column_moments(self) -> Array:
+        """Each column's weighted sum, then its sum of squares, as (2, width, 1)."""
+        return self.sweep(np.zeros((self.width, 1)), Loss.SQUARED, 1, Curvature.DIAGONAL).curvature
+
+    def constant_model(self) -> Array:
+        """The coefficients that predict the targets' shift."""
+        coef = np.zeros((self.width, len(self.target_shift)))
+        coef[0] = self.target_shift
+        return coef
+
     def _check_underflow(self, sums: Sums, curvature: Curvature, single: bool) -> None:
         squares = sums.curvature[1].T if curvature <= Curvature.DIAGONAL else sums.curvature.diagonal(0, 1, 2)
         if not np.count_nonzero(squares < LEAST_SQUARES[single]):

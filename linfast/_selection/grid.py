@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from linfast._kernels import Curvature, Loss
 from linfast._rows import Rows
+from linfast._solvers.heavy import spreads_of
 from linfast._typing import Array
 from linfast._validation import as_reals
 
@@ -30,9 +30,8 @@ def as_grid(values: Any, name: str, *, with_zero: bool = False) -> Array:
 
 def column_scales(rows: Rows, shape: Array) -> Array:
     """log10 of the least and the median centred sum of squares, for each unit of penalty, among the columns."""
-    zeros = np.zeros((rows.width, 1))
-    sums, squares = rows.without_targets().sweep(zeros, Loss.SQUARED, 1, Curvature.DIAGONAL).curvature[:, :, 0]
-    spread = squares - (sums * (sums / sums[0]) if rows.intercept else 0)
+    moments = rows.without_targets().column_moments()[:, :, 0]
+    spread, squares = spreads_of(moments, rows.intercept), moments[1]
     is_used = (spread > 1e-13 * squares) & (shape > 0)
     sizes = np.sort(spread[is_used] / shape[is_used]) if is_used.any() else np.ones(1)
     return np.log10(sizes[[0, len(sizes) // 2]])

@@ -22,7 +22,7 @@ from linfast._solvers.logistic import Fit
 from linfast._solvers.report import Convergence
 from linfast._sources import as_source
 from linfast._threads import quiet_blas
-from linfast._training import SAME, Labelled, classification_rows
+from linfast._training import Labelled, classification_rows
 from linfast._typing import Array
 
 
@@ -175,8 +175,7 @@ class LogisticRegressionCV(LogisticModel):
         self._require_fitted()
         if as_source(X) is None and not needs_positive_class(self.scoring, self.classes_):
             return score_model(self.scoring, self, *Batch.of(X, y, sample_weight).native())
-        rows = classification_rows(self._with_intercept(), X, y, sample_weight, relation=SAME, scored=True).rows
-        return self._scores(rows, rows.shifted(self._stacked_coef())[None], self.classes_).item()
+        return self._scores(*self._to_score(X, y, sample_weight), self.classes_).item()
 
     def _scores(self, rows: Rows, coefs: Array, classes: Array) -> Array:
         if scores.is_fast(self.scoring, len(classes)):

@@ -160,9 +160,8 @@ class RidgeCV(MultiOutputMixin, LinearRegressor):
             block = rows.in_memory("Keeping each row's result")
 
         def consume(chunk: Chunk, residuals: Array) -> tuple[Array, list[Array]]:
-            return np.tensordot(chunk.weights(), np.square(residuals, out=None if keeps_rows else residuals), axes=1), [
-                residuals
-            ] * keeps_rows
+            squares = np.square(residuals, out=None if keeps_rows else residuals)
+            return np.tensordot(chunk.weights(), squares, axes=1), [residuals] * keeps_rows
 
         def score(alphas: Array) -> tuple[Array, ...]:
             if moments is not None:

@@ -10,7 +10,6 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from linfast._frames.table import columns_of
-from linfast._kernels import Curvature, Loss
 from linfast._rows import ArrayRows
 from linfast._solvers.graded import weighted_slopes
 from linfast._typing import Array
@@ -21,7 +20,7 @@ HUGE = 1e3  # a column's sum of squares over the mean eigenvalue of the smaller 
 def huge_columns(rows: ArrayRows, weights: Array) -> Array:
     """Of X, at most half as many as it has rows."""
     unweighted = rows.replace(targets=None, weights=None)
-    sizes = unweighted.sweep(np.zeros((rows.width, 1)), Loss.SQUARED, 1, Curvature.DIAGONAL).curvature[1, :, 0]
+    sizes = unweighted.column_moments()[1, :, 0]
     sizes = weights * sizes[rows.intercept :]
     order = np.argsort(sizes)
     smaller = np.r_[0, sizes[order[:-1]].cumsum()]

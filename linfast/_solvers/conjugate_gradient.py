@@ -31,8 +31,7 @@ def solve_conjugate_gradient(rows: Rows, penalty: Penalty, tol: float, max_iter:
 
 
 def _start(rows: Rows) -> tuple[Array, Sums]:
-    coef = np.zeros((rows.width, len(rows.target_shift)))
-    coef[0] = rows.target_shift
+    coef = rows.constant_model()
     return coef, rows.sweep(coef, Loss.SQUARED, coef.shape[1], Curvature.DIAGONAL)
 
 

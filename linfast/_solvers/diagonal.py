@@ -25,7 +25,7 @@ def weak_penalty_units(rows: Rows, penalty: Penalty, moments: Array, seeks_short
     if rows.n_rows >= rows.width or (penalty.strength and not penalty.covers(rows.intercept)):
         return None
     squares = moments[1]
-    shape = penalty.shape[rows.intercept :, None] if penalty.strength else np.ones((rows.width - rows.intercept, 1))
+    shape = penalty.norm_shape(rows.intercept)[rows.intercept :, None]
     sizes = (squares[rows.intercept :] / shape)[squares[rows.intercept :] > 0]
     if np.count_nonzero(WEAK_PENALTY * sizes > penalty.strength) <= len(sizes) / 2:
         return None

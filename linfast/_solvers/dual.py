@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linfast._frames.table import plain
-from linfast._kernels import Curvature, Loss, kernels
+from linfast._kernels import kernels
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows
 from linfast._solvers.border import Border, shows_huge_columns
@@ -36,8 +36,7 @@ class Corrector(NamedTuple):
 
 
 def column_weights(rows: ArrayRows, penalty: Penalty) -> Array:
-    shape = penalty.shape[rows.intercept :]
-    return 1 / shape if penalty.strength else np.ones_like(shape)
+    return 1 / penalty.norm_shape(rows.intercept)[rows.intercept :]
 
 
 def transposed(rows: ArrayRows, weights: Array) -> ArrayRows:
@@ -69,12 +68,12 @@ def _by_density(columns: ArrayRows) -> list[ArrayRows]:
 
 
 def row_products(rows: ArrayRows, weights: Array, single: bool) -> Array:
-    zeros, parts = np.zeros((rows.n_rows, 1)), _by_density(transposed(rows, weights))
+    parts = _by_density(transposed(rows, weights))
     try:
-        return reduce(iadd, (part.sweep(zeros, Loss.SQUARED, 1, Curvature.GRAM, single).curvature[0] for part in parts))
+        return reduce(iadd, (part.gram(single) for part in parts))
     except ValueError:
         # It names the fault's place in the transposed rows. This pass names it in X.
-        rows.without_targets().sweep(np.zeros((rows.width, 1)), Loss.SQUARED, 1, Curvature.DIAGONAL)
+        rows.without_targets().column_moments()
         raise
 
 
@@ -179,8 +178,7 @@ def _refine(rows: ArrayRows, border: Border, slack: Array, corrector: Corrector)
     assert rows.targets is not None
     targets = rows.targets.reshape(rows.n_rows, -1)
     multipliers, residuals, previous = np.zeros(targets.shape), targets - rows.target_shift, 0.0
-    coef = np.zeros((rows.width, targets.shape[1]))
-    coef[0] = rows.target_shift
+    coef = rows.constant_model()
     unit = column_sizes(residuals)  # of the multipliers, which as y over X squared could leave float64's range
     is_exact, is_mild = corrector.inflation is not None, (corrector.inflation or math.inf) <= MILD_INFLATION
     for _ in range(MOST_REFINEMENTS):

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from linfast._frames.table import columns_of
-from linfast._kernels import Curvature, Loss
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows, Rows
 from linfast._solvers.factor import EPS, factorise, gram_times, rounding_noise
@@ -67,7 +66,7 @@ class HeavyBlock(NamedTuple):
         weights = np.ones(len(columns)) if sample.weights is None else sample.weights[picks].astype(np.float64)
         weights *= total_weight / weights.sum()
         rows = ArrayRows(columns, None, weights, intercept=sample.intercept, n_jobs=sample.n_jobs)
-        gram = rows.sweep(np.zeros((rows.width, 1)), Loss.SQUARED, 1, Curvature.GRAM).curvature[0]
+        gram = rows.gram()
         # A sample may miss a column's few large values.
         penalty = Penalty(1.0, penalty.diagonal + np.where(spreads > 10 * gram.diagonal(), spreads, 0))
         noise = rounding_noise(rows, gram, PLAIN_SUMS * EPS)

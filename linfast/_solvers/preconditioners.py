@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import helmert
 
-from linfast._kernels import Curvature, Link, Loss
+from linfast._kernels import Curvature, Link
 from linfast._memory import fits_in_memory
 from linfast._objective import Objective, Point, balanced
 from linfast._penalty import Penalty
@@ -209,7 +209,7 @@ def _sampled_blocks(objective: Objective, coef: Array, share: float, single: boo
             # Systematic sampling: a row is drawn when the running sum of the chances passes a whole number.
             picks = np.flatnonzero(np.diff(np.floor(chances.cumsum() + seed * GOLDEN % 1), prepend=0))
             sample = chunk.as_rows().replace(targets=None, weights=curvatures / chances, picks=picks)
-            return sample.sweep(0 * coef[:, :1], Loss.SQUARED, 1, Curvature.GRAM, single).curvature[0]
+            return sample.gram(single)
 
         gram = rows.reduce(sampled_gram, rows.pass_cycles(), most_rows=ROWS_AT_ONCE)
         if rough := factorise_roughly(rows, gram, objective.penalty):

@@ -32,7 +32,7 @@ class Rotation(NamedTuple):
         if not (isinstance(rows, ArrayRows) and rows.n_stored) or penalty.operator is not None:
             return None
         first = int(rows.intercept)
-        shape = penalty.shape if penalty.strength else Penalty.of(0, rows.width, rows.intercept).shape
+        shape = penalty.norm_shape(rows.intercept)
         is_huge = np.r_[np.zeros(first, bool), _are_huge(squares[first:])] & (shape > 0)
         if not is_huge.any():
             return None

@@ -6,7 +6,7 @@ about 1 each, with a tiny decrement, just as under separation. Only further step
 
 import numpy as np
 
-from linfast._kernels import Curvature, Link, Loss
+from linfast._kernels import Link
 from linfast._rows import Chunk, Rows
 from linfast._rows.base import ROWS_AT_ONCE
 from linfast._solvers.heavy import spreads_of
@@ -52,8 +52,7 @@ def separates(rows: Rows, direction: Array, slack: float) -> bool:
 
 def columns_in(rows: Rows, direction: Array) -> list[str]:
     """The labels of those that take a real part in the direction, the largest first."""
-    zeros = np.zeros((rows.width, 1))
-    moments = rows.without_targets().sweep(zeros, Loss.SQUARED, 1, Curvature.DIAGONAL).curvature
+    moments = rows.without_targets().column_moments()
     spreads = np.sqrt(spreads_of(moments, rows.intercept).clip(0))
     direction, references = _with_references(rows, direction[rows.intercept :].copy(), moments[0, rows.intercept :, 0])
     shares = np.r_[(spreads[rows.intercept :] * abs(direction)).max(axis=1), list(references.values())]

@@ -12,7 +12,7 @@ from itertools import islice
 import numpy as np
 
 from linfast._frames.table import csr_of
-from linfast._kernels import Curvature, Loss, kernels
+from linfast._kernels import kernels
 from linfast._penalty import Penalty
 from linfast._rows import ArrayRows, Rows
 from linfast._solvers.conjugate_steps import EXACT_FIT, conjugate_steps, ratio
@@ -48,7 +48,7 @@ class SplitProducts:
         diagonal = np.maximum(diagonal, LEAST_DIAGONAL * np.median(diagonal[diagonal > 0]))
         self.inverse_diagonal, self.left_over = 1 / diagonal[:, None], (slack - diagonal)[:, None]
         weighted = self.head.replace(weights=1 / diagonal)
-        gram = weighted.sweep(np.zeros((weighted.width, 1)), Loss.SQUARED, 1, Curvature.GRAM).curvature[0]
+        gram = weighted.gram()
         root, self.inflation = inverse_root(gram, shape[in_head])
         self.inverse = root @ root.T
 
@@ -103,7 +103,7 @@ def solve_sparse_dual(
     first, strength = int(rows.intercept), penalty.strength
     if not (isinstance(rows, ArrayRows) and rows.n_stored and (not strength or penalty.covers(rows.intercept))):
         return None
-    shape = (penalty if strength else Penalty.of(0, rows.width, rows.intercept)).shape
+    shape = penalty.norm_shape(rows.intercept)
     if (in_head := _head_of(rows, strength, squares[first:] / shape[first:])) is None:
         return None
     distinct = compacted(rows)

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linfast._kernels import Curvature, Loss
 from linfast._penalty import Penalty
 from linfast._rows import Rows
 from linfast._solvers.factor import EPS, factorise, gram_times, is_ill_conditioned, rounding_noise
@@ -25,7 +24,7 @@ class Ties(NamedTuple):
         if not penalty.strength or not is_ill_conditioned(factor):
             return None
         if gram is None:
-            gram = rows.without_targets().sweep(np.zeros((rows.width, 1)), Loss.SQUARED, 1, Curvature.GRAM).curvature[0]
+            gram = rows.without_targets().gram()
         noise = rounding_noise(rows, gram, EPS)
         null = factorise(rows, gram, penalty.scaled(0), lambda v: gram_times(rows, v), noise=noise).null
         if null is None:
