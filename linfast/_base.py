@@ -139,8 +139,8 @@ class LinearModel(BaseEstimator):
         """For scoring: the fit has an `intercept_`, if only of zero, whatever `fit_intercept` has become since."""
         return copy.copy(self).set_params(fit_intercept=True)
 
-    def _prediction_rows(self, X: Any) -> ArrayRows:
-        features = self._read_like_fit(X, keeps_integers=True)
+    def _prediction_rows(self, X: Any, keeps_integers: bool = False) -> ArrayRows:
+        features = self._read_like_fit(X, keeps_integers)
         rows = ArrayRows(features, intercept=True, centre=False, schema=self._schema, n_jobs=self.n_jobs)
         return self._fitted_rows(rows)
 
@@ -154,7 +154,7 @@ class LinearModel(BaseEstimator):
             found = margins_by_columns(X, slopes, self.intercept_, link, self.n_jobs)
             if found is not None:
                 return found
-        rows = self._prediction_rows(X)
+        rows = self._prediction_rows(X, keeps_integers=True)
         if rows.dense is None:
             return sparse_margins(rows, slopes, self.intercept_, link)
         return rows.predict(self._stacked_coef(), link)

@@ -69,6 +69,8 @@ def predict(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, cnp.nda
     cdef Py_ssize_t part, used = 0
     _alive = describe_coefficients(&block.rows, coef, &job.coef)
     job.n_out = job.coef.sparse.depth
+    if block.rows.sparse.has_counts and job.n_out > 1:
+        raise TypeError("Sparse integers can be multiplied by only one column.")
     if job.n_out == 1 and (link == SIGMOID or link == LOG_SIGMOID):
         job.n_out = 2
     job.tiling = plan_tiling(block, start, stop, 0 if job.coef.sparse.depth == 1 else 32, &used)

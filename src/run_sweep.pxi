@@ -110,6 +110,8 @@ def sweep(Block block, Py_ssize_t start, Py_ssize_t stop, int threads, cnp.ndarr
     cdef Py_ssize_t depth = job.coef.sparse.depth
     if n_outputs < 1 or depth % n_outputs or rows.targets.n_columns not in (0, 1, n_outputs):
         raise ValueError(f"Coefficients and targets do not match {n_outputs} outputs.")
+    if rows.sparse.has_counts:
+        raise TypeError("A sweep needs sparse values to be floats.")
     job.averages = curvature == MEAN_DIAGONAL
     curvature = DIAGONAL if job.averages else curvature
     cdef bint wants_gram = curvature == GRAM or curvature == CLASS_PAIRS

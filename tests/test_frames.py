@@ -251,8 +251,12 @@ def test_a_saved_index_is_no_feature(rng):
     assert model.score(pa.table(frame), "sales") == model.score(frame.reset_index(), "sales")
     table = pa.table(frame)
     assert "id" not in Ridge().fit(table.append_column("more", table["price"]), "sales").feature_names_in_
-    with pytest.raises(ValueError, match="'id' is the index that pandas stored"):
-        Ridge().fit(table.drop_columns("sales"), table["sales"])
+    without_target = table.drop_columns("sales")
+    for X, y in [(without_target, table["sales"]), (without_target.append_column("sales", table["sales"]), "sales")]:
+        with pytest.raises(ValueError, match="'id' is the index that pandas stored"):
+            Ridge().fit(X, y)
+    assert_allclose(*(linfast.learning_curve(Ridge(), X, "sales")[2] for X in (table, frame)))
+    assert "__null_dask_index__" not in Ridge().fit(frame.assign(__null_dask_index__=1), "sales").feature_names_in_
     with pytest.raises(ValueError, match="saved row numbers"):
         Ridge().fit(pd.read_csv(io.StringIO(frame.rename_axis(None).to_csv())), "sales")
 
@@ -352,8 +356,9 @@ def test_counts_with_a_mark_for_missing_are_no_levels(mark):
     assert len(Ridge().fit(frame.cast({"rooms": pl.Categorical}), "y").coef_) == 9
 
 
-def test_a_category_of_integers_survives_parquet(rng, tmp_path):
-    frame = pd.DataFrame({"x": rng.normal(size=200), "store": pd.Categorical(rng.integers(3, 8, 200))})
+@pytest.mark.parametrize("unit", [1, 1.0])
+def test_a_category_of_numbers_survives_parquet(rng, tmp_path, unit):
+    frame = pd.DataFrame({"x": rng.normal(size=200), "store": pd.Categorical(unit * rng.integers(3, 8, 200))})
     frame["y"] = frame["x"] + frame["store"].astype(int) % 2
     frame.to_parquet(path := tmp_path / "stores.parquet")
     model = LinearRegression().fit(frame, "y")
@@ -371,8 +376,11 @@ def test_arrow_levels_that_are_not_plain_values():
         Ridge().fit(pa.table(frame), "y")
 
 
-@pytest.mark.parametrize(("levels", "named"), [("ABC", "the reference level 'c=A'"), ("BAC", "column 'c=B'")])
-def test_the_level_that_separates_is_named(levels, named):
-    frame = pd.DataFrame({"c": list(3 * levels[0] + 50 * levels[1:])})
-    with pytest.warns(linfast.SeparationWarning, match=f"by {named}\\. No"):
-        LogisticRegression(C=np.inf).fit(frame, [0] * 3 + [0, 0, 1, 1] * 25)
+@pytest.mark.parametrize(("pure", "mixed"), [("A", "BC"), ("B", "AC"), ("A", "B"), ("BC", "A"), ("AD", "BC")])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_levels_that_separate_are_named(pure, mixed, n_classes):
+    frame = pd.DataFrame({"c": list(3 * pure + 30 * mixed)})
+    y = np.r_[[0] * 3 * len(pure), np.arange(30).repeat(len(mixed)) % n_classes]
+    with pytest.warns(linfast.SeparationWarning) as caught:
+        LogisticRegression(C=np.inf).fit(frame, y)
+    assert [level for level in "ABCD" if f"'c={level}'" in str(caught[0].message)] == list(pure)

@@ -112,3 +112,9 @@ def test_a_category_cannot_be_an_axis():
     X, y = pd.DataFrame({"x": range(4), "kind": list("abab")}), [0, 1, 1, 0]
     with pytest.raises(ValueError, match="'kind' is a category"):
         plot.decision_boundary(LogisticRegression().fit(X, y), X, y)
+
+
+def test_only_the_fitted_columns_are_drawn(rng):
+    frame = pd.DataFrame({"id": np.arange(50), "x": rng.normal(size=50), "y": rng.normal(size=50)})
+    model = linfast.Ridge().fit(frame[["x", "y"]], "y")
+    assert plot.fitted_curve(model, frame, "y").get_xlabel() == "x"

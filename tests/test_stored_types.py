@@ -172,3 +172,12 @@ def test_a_cell_stored_many_times_is_its_sum(rng, model, form, index):
     before = X.indices.copy()
     assert_array_equal(clone(model).fit(X, y).coef_, clone(model).fit(summed, y).coef_)
     assert_array_equal(X.indices, before)
+
+
+def test_intervals_and_variance_for_word_counts(rng):
+    counts = rng.poisson(0.5, (300, 6))
+    X, y = sp.csr_array(counts), targets_for(rng, counts)
+    summary = linfast.LinearRegression().fit(X, y).summary(X, y)
+    assert_allclose(summary.prediction_interval(X), summary.prediction_interval(1.0 * counts))
+    found = linfast.bias_variance(linfast.LinearRegression(), X, truth=lambda X: X @ np.ones(6), noise_std=1)
+    assert found.variance == pytest.approx(7 / 300)

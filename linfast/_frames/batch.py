@@ -23,6 +23,7 @@ from linfast._typing import Array
 from linfast._validation import as_features
 
 UNNAMED = {"", "Unnamed: 0"}
+UNNAMED_INDEX = ("__index_level_", "__null_dask_index__")
 
 
 class Batch(NamedTuple):
@@ -51,7 +52,7 @@ class Batch(NamedTuple):
         y = np.column_stack([values_of(frame.get_column(name)) for name in y]) if are_names else y
         y, weights, groups = (frame.get_column(v) if isinstance(v, str) else v for v in (y, weights, groups))
         # pandas stores its index in Arrow and Parquet as columns, which the user never saw as such.
-        names = (name for name in available if name not in named and not name.startswith("__index_level_"))
+        names = (name for name in available if name not in named and not name.startswith(UNNAMED_INDEX))
         return cls(frame, y, weights, groups, tuple(names), targets)
 
     def ordered_like(self, schema: Schema | None) -> "Batch":
@@ -79,9 +80,25 @@ class Batch(NamedTuple):
             raise ValueError(
                 f"X has a column with no name ({min(unnamed)!r}), as saved row numbers do. Drop or rename it."
             )
-        columns = read_columns(self.X, *_as_pandas_saved(self.X, self.names))
+        categorical = [name for name, kind in _saved_by_pandas(self.X)[1].items() if kind == "categorical"]
+        columns = read_columns(self.X, self.without_index().names or (), categorical)
         singles = () if sp.issparse(columns.numbers) else tuple(singles_of(self.X))
         return columns, Schema.of(columns, declared, self.targets, singles)
+
+    def without_index(self) -> "Batch":
+        """Without an index that pandas stored in Arrow, unless it was selected first."""
+        if not self.names:
+            return self
+        saved_index, kinds = _saved_by_pandas(self.X)
+        if not (index := [name for name in saved_index if name in self.names]) or self.names[0] in index:
+            return self
+        # A table keeps its metadata both when other columns are dropped and when these are selected.
+        if names_of(self.X)[: len(kinds)] != list(kinds):
+            raise ValueError(
+                f"Column {index[0]!r} is the index that pandas stored, and may be left in X by accident. Drop it or, "
+                "to fit on it, select it first."
+            )
+        return self._replace(names=tuple(name for name in self.names if name not in index))
 
     def native(self) -> tuple[Any, ...]:
         """X without the named columns, the targets and the weights, as any library would take them."""
@@ -99,22 +116,12 @@ class Batch(NamedTuple):
         return Batch(X, take(self.y), take(self.weights), take(self.groups), self.names, self.targets)
 
 
-def _as_pandas_saved(frame: nw.DataFrame, names: tuple[str, ...]) -> tuple[tuple[str, ...], list[str]]:
-    """The names without an index that pandas stored in Arrow, and those that it stored as categories."""
+def _saved_by_pandas(frame: nw.DataFrame) -> tuple[list, dict[str, str]]:
+    """What pandas noted in an Arrow table: its index's columns, and the kind of each column."""
     if not frame.implementation.is_pyarrow() or not (schema := frame.to_native().schema).metadata:
-        return names, []
+        return [], {}
     saved = schema.pandas_metadata or {}
-    kinds = {column.get("field_name"): column.get("pandas_type") for column in saved.get("columns", ())}
-    index, present = [name for name in saved.get("index_columns", ()) if name in names], set(schema.names)
-    # A table keeps its metadata when columns are dropped or selected, and only a new order tells which it was.
-    if index and [name for name in kinds if name in present] == [name for name in schema.names if name in kinds]:
-        if not present.issuperset(kinds):
-            raise ValueError(
-                f"Column {index[0]!r} is the index that pandas stored, and may be left in X by accident. Drop it or, "
-                "to fit on it, select it first."
-            )
-        names = tuple(name for name in names if name not in index)
-    return names, [name for name in names if kinds.get(name) == "categorical"]
+    return saved.get("index_columns", []), {c.get("field_name"): c.get("pandas_type") for c in saved.get("columns", ())}
 
 
 def _column_names(y: Any) -> Any:

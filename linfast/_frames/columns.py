@@ -124,13 +124,13 @@ def _require_levels(series: nw.Series, dtype: Any) -> None:
     raise ValueError(f"Column {series.name!r} has the type {kind}. Convert it to numbers or to categories.")
 
 
-def _coded_integers(values: Array) -> Coded:
+def _coded_numbers(values: Array) -> Coded:
     levels, codes = np.unique(values, return_inverse=True)
     return Coded(levels.tolist(), codes, is_text=False)
 
 
 def read_columns(frame: nw.DataFrame, names: tuple[str, ...], coded_numbers: Collection[str] = ()) -> Columns:
-    """Integers are levels in the columns named by `coded_numbers`."""
+    """Numbers are levels in the columns named by `coded_numbers`."""
     is_in_order = tuple(names_of(frame)) == names
     if not is_in_order:
         require_columns(names_of(frame), names)
@@ -141,7 +141,7 @@ def read_columns(frame: nw.DataFrame, names: tuple[str, ...], coded_numbers: Col
         return Columns(names, whole, {}, len(frame))
     found, coded_columns, native = [], {}, frame.to_native()
     for name, dtype in zip(names, dtypes_of(frame), strict=True):
-        if name in coded_numbers and dtype.is_integer():
+        if name in coded_numbers and is_plain(dtype):
             dtype = nw.Categorical
         # Wrapping a column costs more than a small batch's fit, and all three libraries can do this alike.
         if is_plain(dtype) and (values := native[name].to_numpy()).dtype.kind in "biuf":
@@ -155,7 +155,7 @@ def read_columns(frame: nw.DataFrame, names: tuple[str, ...], coded_numbers: Col
         if series.null_count():
             raise ValueError(f"Input X has a missing value at row {series.is_null().arg_true()[0]}, column {name!r}.")
         _require_levels(series, dtype)
-        column = _coded_integers(series.to_numpy()) if series.dtype.is_integer() else coded(series)
+        column = _coded_numbers(series.to_numpy()) if is_plain(series.dtype) else coded(series)
         if "" in column.levels:  # how pyarrow reads an empty field of a CSV file
             row = np.argmax(column.codes == column.levels.index(""))
             raise ValueError(f"Input X has a missing value (empty text) at row {row}, column {name!r}.")

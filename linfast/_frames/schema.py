@@ -123,8 +123,8 @@ class Schema:
 
     @cached_property
     def coded_numbers(self) -> list[str]:
-        """Categories of integers, which may come again as plain ones, since files forget their type."""
-        return [c.name for c in self.categories if not c.is_text and all(type(level) is int for level in c.levels)]
+        """Categories of numbers, which may come again as plain ones, since files forget their type."""
+        return [c.name for c in self.categories if not c.is_text and set(map(type, c.levels)) <= {int, float, bool}]
 
     @cached_property
     def laid_out(self) -> list[tuple[Category, int]]:

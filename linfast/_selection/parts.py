@@ -66,7 +66,7 @@ def target_of(X: Any, y: Any, groups: Any = None, params: dict | None = None) ->
     if not any(isinstance(value, str) for value in (y, groups, weights)):
         return X, y, groups, params
     batch = Batch.of(X, y, weights, groups)
-    X, y, weights = batch.native()
+    X, y, weights = batch.without_index().native()
     return X, y, values_of(batch.groups), params if weights is None else {**(params or {}), "sample_weight": weights}
 
 

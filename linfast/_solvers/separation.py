@@ -9,6 +9,7 @@ import numpy as np
 from linfast._kernels import Link
 from linfast._rows import Chunk, Rows
 from linfast._rows.base import ROWS_AT_ONCE
+from linfast._solvers.factor import gram_times
 from linfast._solvers.heavy import spreads_of
 from linfast._typing import Array
 
@@ -54,7 +55,7 @@ def columns_in(rows: Rows, direction: Array) -> list[str]:
     """The labels of those that take a real part in the direction, the largest first."""
     moments = rows.without_targets().column_moments()
     spreads = np.sqrt(spreads_of(moments, rows.intercept).clip(0))
-    direction, references = _with_references(rows, direction[rows.intercept :].copy(), moments[0, rows.intercept :, 0])
+    direction, references = _with_references(rows, direction, moments[0, :, 0])
     shares = np.r_[(spreads[rows.intercept :] * abs(direction)).max(axis=1), list(references.values())]
     # One runaway column must not hide others that move the margins by more than 1.
     count = np.count_nonzero(shares > min(0.02 * shares.max(), np.sqrt(rows.total_weight())))
@@ -62,14 +63,22 @@ def columns_in(rows: Rows, direction: Array) -> list[str]:
     return [labels.get(j) or rows.label(rows.intercept + j) for j in np.argsort(-shares)[:count].tolist()]
 
 
-def _with_references(rows: Rows, slopes: Array, sums: Array) -> tuple[Array, dict[str, float]]:
-    """A reference level that runs away moves all the others' slopes instead. Put that right, and give its own share."""
-    shares: dict[str, float] = {}
-    for category, start in rows.schema.laid_out if rows.schema else ():
-        if category.n_dropped and category.n_terms > 1:
-            terms = slice(first := len(rows.schema.numeric) + start, first + category.n_terms)  # type: ignore[union-attr]
-            usual = np.quantile(np.r_[0 * slopes[:1], slopes[terms]], 0.5, axis=0, method="nearest")
-            slopes[terms] -= usual
-            weight = max(rows.total_weight() - sums[terms].sum(), 0)
-            shares[f"the reference level '{category.name}={category.levels[0]}'"] = abs(usual).max() * weight**0.5
-    return slopes, shares
+def _with_references(rows: Rows, direction: Array, sums: Array) -> tuple[Array, dict[str, float]]:
+    """The slopes, measured from each category's calmest level, and the shares of the reference levels.
+
+    A reference level has no slope, so when it runs away it moves all the others' instead.
+    """
+    slopes, shares = direction.copy(), {}
+    if rows.schema is not None and rows.intercept:
+        margins = gram_times(rows, direction)
+        for category, start in rows.schema.laid_out:
+            terms = slice(first := 1 + len(rows.schema.numeric) + start, first + category.n_terms)
+            weights = np.r_[sums[0] - sums[terms].sum(), sums[terms]]
+            if category.n_dropped and weights.min() > 0:
+                means = np.r_[margins[:1] - margins[terms].sum(axis=0), margins[terms]] / weights[:, None]
+                calm = np.r_[0 * slopes[:1], slopes[terms]][abs(means).max(axis=1).argmin()]
+                slopes[terms] -= calm
+                shares[f"the reference level '{category.name}={category.levels[0]}'"] = (
+                    abs(calm).max() * weights[0] ** 0.5
+                )
+    return slopes[rows.intercept :], shares

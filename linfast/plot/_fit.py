@@ -17,10 +17,18 @@ from linfast.plot._axes import Axes, axes_or_new, literal
 MOST_POINTS = 3000
 
 
-def _columns(X: Any, count: int) -> tuple[Array, list[str]]:
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
+def _fitted_columns(model: Any, X: Any) -> Any:
+    """Of a frame, only those that the model was fitted on."""
+    frame, schema = nw.from_native(X, eager_only=True, pass_through=True), getattr(model, "_schema", None)
+    if frame is X or schema is None or not set(schema.names) < set(frame.columns):
+        return X
+    return frame.select(schema.names).to_native()
+
+
+def _columns(model: Any, X: Any, count: int) -> tuple[Array, list[str]]:
+    frame, schema = nw.from_native(X, eager_only=True, pass_through=True), getattr(model, "_schema", None)
     for name, dtype in frame.schema.items() if frame is not X else ():
-        if dtype in (nw.String, nw.Categorical, nw.Enum):
+        if dtype in (nw.String, nw.Categorical, nw.Enum) or (schema and name in schema.coded_numbers):
             raise ValueError(f"This plot needs columns of numbers, but {name!r} is a category.")
     values = np.asarray(X.toarray() if sp.issparse(X) else X, dtype=float)
     if values.ndim != 2 or values.shape[1] != count:
@@ -70,7 +78,7 @@ def fitted_curve(model: Any, X: Any, y: Any, *, summary: Summary | None = None, 
     """
     ax = axes_or_new(ax)
     label, (X, y, *_) = y if isinstance(y, str) else getattr(y, "name", None), target_of(X, y)
-    values, (name,) = _columns(X, 1)
+    values, (name,) = _columns(model, X := _fitted_columns(model, X), 1)
     grid, shown = np.linspace(values.min(), values.max(), 400), _thinned(len(values))
     rows = _like(X, grid[:, None])
     ax.scatter(values[shown, 0], np.ravel(y)[shown], s=10, color="grey", label="data")
@@ -96,7 +104,7 @@ def decision_boundary(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> 
     ax = axes_or_new(ax)
     colours = import_extra("matplotlib", "linfast.plot").colormaps["tab10"](np.arange(len(model.classes_)) % 10)[:, :3]
     X, y, *_ = target_of(X, y)
-    values, names = _columns(X, 2)
+    values, names = _columns(model, X := _fitted_columns(model, X), 2)
     margin = 0.06 * np.ptp(values, axis=0) + (np.ptp(values, axis=0) == 0)
     first, second = np.meshgrid(*np.linspace(values.min(axis=0) - margin, values.max(axis=0) + margin, 250).T)
     rows, has_probabilities = _like(X, np.c_[first.ravel(), second.ravel()]), hasattr(model, "predict_proba")
