@@ -4,10 +4,10 @@ Steps are preconditioned by the loss's curvature. Each epoch starts from the bes
 average of its iterates, which near the optimum is corrected by their net move. An epoch that does not improve on its
 start is dropped, and the rate is halved.
 
-Small batches of many columns can afford only a diagonal preconditioner, so the fit is finished by steps on all the
-rows. If a full preconditioner is cheap for those, they follow the first epoch. Else they follow one that gains little,
-and are L-BFGS steps until they have cost as much as that preconditioner. Where a full preconditioner may understate the
-gap, L-BFGS steps on it have the last word.
+Small batches of many columns can afford only a diagonal preconditioner, which stalls far from the optimum, and even a
+full one may understate the gap. So where the epochs leave a doubt, the fit is finished on all the rows. Squared error
+and log loss have their own solvers for that; see finish.py. Other losses take steps: with a full preconditioner if that
+is cheap, else by L-BFGS until its steps have cost as much as one.
 """
 
 import math
@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from linfast._descent.finish import SOLVABLE, solved
 from linfast._descent.full_steps import Blocks, FullSteps
 from linfast._descent.problem import Problem
 from linfast._descent.rates import STEEPEST, Scaling, affords_matrix, passes_for_matrix
@@ -33,7 +34,7 @@ FEWEST_AVERAGED_STEPS = 8
 FEWEST_FULL_STEPS = 30  # if an epoch gets less far than this many steps on all rows would, L-BFGS is faster
 SAMPLE_ROWS_PER_COLUMN, LEAST_SAMPLE = 40, 4000
 FLOORED_INFLATION = 1e11
-MOST_SAFETY = 30  # on nearly separable classes, the matrix understated the gap by up to 22 times
+MOST_HUBER_SAFETY = 30  # as the loss nears an absolute value, its gradient stays large to the very end
 PLAIN_SHARE = 0.01  # of the plain Gram, which stands in for what a sample misses
 
 
@@ -58,6 +59,7 @@ class AutoEpochs:
         self.weight = stepper.mean_weight * rows.n_rows
         self.rows, self.persists = rows, persists
         self.full_steps: FullSteps | None = None
+        self.is_solver_due = self.is_finishing = False  # the latter once no other kind of step is left
         self.matrix_due = math.inf  # the step at which L-BFGS gives way
         self._survey(affords_matrix(problem, rows))
         rows = self.rows
@@ -115,7 +117,9 @@ class AutoEpochs:
     def run(self, most_epochs: int) -> list[tuple[Array, float]]:
         """The next epoch's model and its objective. Each depends on the last one's, so there is only ever one."""
         start = self.best
-        if self.full_steps is None:
+        if self.is_solver_due:
+            self._run_solver()
+        elif self.full_steps is None:
             self._run_epoch()
         else:
             self._run_full_step(self.full_steps)
@@ -132,35 +136,43 @@ class AutoEpochs:
 
     def _run_full_step(self, steps: FullSteps) -> None:
         problem = self.stepper.problem
-        self.walk = Walk(problem.balanced(steps.proposal(self.best)), self.walk.n_steps + 1)
+        self.walk = Walk(steps.proposal(self.best), self.walk.n_steps + 1)
         self.stepper.offer(self.rows, self.walk)
         if steps.accepts(point := problem.evaluate(self.rows, self.weight, self.walk.coef)):
             self.best = point
-            self.gap, self.doubt = steps.excess() / self.scale, 0.0
-            if self.as_matrix:
-                self.gap += self._step_on_heavy_columns() / 2 / self.scale
-                if self._is_stale():
-                    self._measure()
-                    self._start_full_steps()
+            if not self.as_matrix:
+                self.gap = steps.excess() / self.scale
+                return
+            self._estimate_gap(steps.excess())
+            if self._is_stale():
+                self._measure()
+                self._start_full_steps()
+
+    def _run_solver(self) -> None:
+        problem, self.is_solver_due, self.is_finishing = self.stepper.problem, False, True
+        coef, self.gap = solved(problem, self.rows, self.weight, self.best.coef, self.stepper.seed or 0)
+        self.walk, self.doubt = Walk(coef, self.walk.n_steps + 1), 0.0
+        self.stepper.offer(self.rows, self.walk)
+        if (point := problem.evaluate(self.rows, self.weight, coef)).value < self.best.value:
+            self.best = point
 
     def _start_full_steps(self) -> None:
-        blocks = Blocks(self.stepper.problem, self.scaling.steps(1), self._safety())
-        self.full_steps = FullSteps(blocks, self.best, 1.0)
+        self.full_steps, self.is_finishing = FullSteps(Blocks(self.scaling.steps(1)), self.best, 1.0), True
 
     def _is_stale(self) -> bool:
         return self.stepper.problem.loss != Loss.SQUARED and self.best.value < self.measured_at - 0.02 * self.scale
 
-    def _safety(self) -> float:
-        """How many times the matrix may understate the gap.
-
-        The fewer rows the curvature comes from, the faster it changes. Nor does a block for each class see that classes
-        which overlap are nearly free to move together.
-        """
-        loss = self.stepper.problem.loss
+    def _estimate_gap(self, other_excess: float = 0.0) -> None:
+        """By the matrix. The fewer rows its curvature comes from, the faster that changes, and the more the doubt."""
+        loss, gradient = self.stepper.problem.loss, self.best.gradient
+        decrement = float(np.vdot(gradient, self.scaling.steps(1).precondition(gradient)))
+        self.gap = (decrement + self._step_on_heavy_columns()) / 2 / self.scale
         if loss in (Loss.SQUARED, Loss.HINGE) or not self.persists:
-            return 1.0
-        steepest = STEEPEST.get(loss, 2.0)  # Huber's is that of parabolas which lie above it
-        return MOST_SAFETY if loss == Loss.SOFTMAX else min(MOST_SAFETY, max(1.0, steepest / self.level))
+            return
+        # Huber's curvature is that of parabolas which lie above it.
+        safety = min(MOST_HUBER_SAFETY, 2 / self.level) if loss == Loss.HUBER else STEEPEST[loss] / self.level
+        # A block for each class cannot see that classes which overlap are nearly free to move together.
+        self.doubt = math.inf if loss == Loss.SOFTMAX else safety * max(self.gap, other_excess / self.scale) - self.gap
 
     def _run_epoch(self) -> None:
         problem, n_rows, start = self.stepper.problem, self.rows.n_rows, self.best
@@ -192,9 +204,7 @@ class AutoEpochs:
             # An average leans towards the first rows, which misleads if those are sorted and never shuffled.
             self.averages = self.averages and self.stepper.seed is not None
         if self.as_matrix:
-            decrement = np.vdot(self.best.gradient, self.scaling.steps(1).precondition(self.best.gradient))
-            self.gap = float(decrement + self._step_on_heavy_columns()) / 2 / self.scale
-            self.doubt = (self._safety() - 1) * self.gap
+            self._estimate_gap()
 
     @cached_property
     def _heavy(self) -> HeavyBlock | None:
@@ -238,39 +248,34 @@ class AutoEpochs:
         diagonal = self.hessian.diagonal(0, 1, 2).mean(axis=0) if self.as_matrix else self.hessian
         return self.weight * np.array([diagonal * (np.arange(len(diagonal)) == 0), diagonal])
 
-    @property
-    def _may_finish(self) -> bool:
-        """By L-BFGS on the matrix. That is exact for squares, and a hinge has its dual."""
-        return self.full_steps is None and self.stepper.problem.loss not in (Loss.SQUARED, Loss.HINGE)
-
     def is_outdone(self, has_stalled: bool) -> bool:
         """Whether the next kind of step should take over now."""
-        if not self.persists:
+        problem = self.stepper.problem._replace(batch_size=None)
+        if not self.persists or self.is_finishing:
             return False
         if self.as_matrix:
-            return has_stalled and self._may_finish
+            return has_stalled and problem.loss != Loss.HINGE
         if self.full_steps is None:
-            problem = self.stepper.problem._replace(batch_size=None)
             needs_few_steps = problem.loss != Loss.HINGE and affords_matrix(problem, self.rows)
             return has_stalled or needs_few_steps or self.epoch_worth < FEWEST_FULL_STEPS
         return self.walk.n_steps >= self.matrix_due
 
     def slow_down(self) -> bool:
-        """After a stall: whether to go on, with full steps. Under a diagonal it may come far above the optimum."""
+        """After a stall: whether to go on, with all the rows at once."""
         problem, rows = self.stepper.problem._replace(batch_size=None), self.rows
-        if not self.persists:
+        if not self.persists or self.is_finishing or (self.as_matrix and problem.loss == Loss.HINGE):
             return False
-        if self.as_matrix:
-            if may_finish := self._may_finish:
-                self._start_full_steps()
-            return may_finish
-        if self.full_steps is not None and self.walk.n_steps < self.matrix_due:
+        if problem.loss in SOLVABLE:
+            self.is_solver_due = True
+        elif self.as_matrix:
+            self._start_full_steps()
+        elif self.full_steps is not None and self.walk.n_steps < self.matrix_due:
             return not self.full_steps.is_stuck
-        if self.full_steps is not None or affords_matrix(problem, rows):
+        elif self.full_steps is not None or affords_matrix(problem, rows):
             self.stepper.problem, self.factor, self.full_steps = problem, 1.0, None
             self._survey(as_matrix=True)
             self._measure()
-            if self._may_finish:
+            if problem.loss == Loss.HUBER:
                 self._start_full_steps()
         else:
             self.full_steps = FullSteps.on_diagonal(

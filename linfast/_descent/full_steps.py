@@ -15,15 +15,14 @@ from linfast._typing import Array
 
 
 class Blocks(NamedTuple):
-    """Descent's own preconditioner, with a matrix for each output."""
+    """Descent's own full preconditioner."""
 
-    problem: Problem
     steps: Steps
-    safety: float
+    safety: float = 1.0
     is_scaled: bool = False
 
     def solve(self, gradient: Array) -> Array:
-        return self.problem.balanced(self.steps.precondition(gradient))
+        return self.steps.precondition(gradient)
 
 
 class FullSteps:

@@ -31,7 +31,7 @@ class HingeEpochs(AutoEpochs):
         self.may_take_dual = (
             persists and max_iter >= FEWEST_EPOCHS and bool(self.true_problem.alpha) and isinstance(rows, ArrayRows)
         )
-        self.is_separated, self.floor, self.n_epochs = False, 0.0, 0
+        self.is_separated, self.has_stalled, self.floor, self.n_epochs = False, False, 0.0, 0
         squares = self.plain[0].diagonal() if self.as_matrix else self.plain
         self.squared_length = float(squares[rows.intercept :].sum())
         stiffness = self.squared_length / (self.true_problem.alpha * rows.n_rows or math.inf)
@@ -54,6 +54,7 @@ class HingeEpochs(AutoEpochs):
         return [self.kept]
 
     def is_outdone(self, has_stalled: bool) -> bool:
+        self.has_stalled = has_stalled
         return self.dual is None and (self._is_dual_due() or super().is_outdone(has_stalled))
 
     def slow_down(self) -> bool:
@@ -67,7 +68,7 @@ class HingeEpochs(AutoEpochs):
         return size * self.true_problem.n_outputs <= LARGEST_LATE_MATRIX**2 and fits_in_memory(8 * 8 * size)
 
     def _is_dual_due(self) -> bool:
-        is_hard = self.is_separated or self.n_epochs >= SLOW_EPOCHS
+        is_hard = self.is_separated or self.n_epochs >= SLOW_EPOCHS or (self.as_matrix and self.has_stalled)
         return self.may_take_dual and (self.most_ascents > 0 or (is_hard and self._affords_interior))
 
     def _dual_steps(self) -> Iterator[tuple[Array, float, float]]:
@@ -102,6 +103,9 @@ class HingeEpochs(AutoEpochs):
         self.doubt = SEPARATED_SAFETY * remaining if self.is_separated and self.as_matrix else 0.0
         if self.is_separated and self._is_dual_due():
             self.doubt = math.inf
+        elif self.as_matrix and self.may_take_dual and self._affords_interior:
+            # The mean hinge is about the share of rows within the margin. With few, only the dual can be trusted.
+            self.doubt = max(self.doubt, remaining * (problem.n_outputs / max(value, 1e-30)) ** 2)
         if remaining < rounding / 2 and problem.epsilon > 1e-4:
             self.stepper.problem = problem._replace(epsilon=problem.epsilon / 2.5)
             self.best = self.stepper.problem.evaluate(self.rows, self.weight, coef)

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, load_iris, make_blobs
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import QuantileRegressor
 from sklearn.metrics import hinge_loss, log_loss
 from sklearn.svm import SVC
 
@@ -53,6 +54,21 @@ def test_nearly_separable_softmax():
     assert_within(0.001, SGDClassifier, *load_iris(return_X_y=True))
     assert_within(0.001, SGDClassifier, *load_digits(return_X_y=True), [32, None])
     assert_within(0.001, SGDClassifier, *make_blobs(3000, 5, centers=6, cluster_std=2, random_state=0))
+
+
+@pytest.mark.parametrize("edges", [[8e4], [3e4, 45e3, 6e4, 8e4]])
+def test_classes_that_are_bands_of_an_unscaled_column(rng, edges):
+    X = np.c_[rng.normal(5e4, 15e3, 5000), rng.normal(40, 12, 5000)]
+    assert_within(0.001, SGDClassifier, X, np.digitize(X[:, 0], edges), [1, None])
+
+
+def test_huber_on_large_targets_ends_without_a_warning():
+    rng = np.random.default_rng(3)
+    X = 1000 * rng.normal(size=(200, 5))
+    y = 3e5 + X @ rng.normal(size=5) * 30 + 2e4 * rng.normal(size=200)
+    model = SGDRegressor("huber", random_state=0).fit(X, y)
+    least = QuantileRegressor(alpha=0).fit(X, y)
+    assert abs(model.predict(X) - y).mean() < 1.002 * abs(least.predict(X) - y).mean()
 
 
 def test_a_few_rows_that_weigh_as_much_as_the_rest():

@@ -129,3 +129,18 @@ def test_separable_stream(rng):
     X, y = separable(rng, (100, 20))
     streamed = SGDClassifier("hinge", random_state=0).fit(Batches(lambda: [(X, y)]))
     assert streamed.loss_curve_[-1] < 1.02 * SGDClassifier("hinge", random_state=0).fit(X, y).loss_curve_[-1]
+
+
+def test_a_rare_class(rng):
+    X = rng.normal(size=(3000, 5))
+    y = X[:, 0] + rng.normal(size=3000) > 3
+    best = SVC(kernel="linear", C=1 / (1e-4 * len(y)), tol=1e-6).fit(X, y)
+    least = hinge_loss(y, best.decision_function(X)) + 5e-5 * np.sum(best.coef_**2)
+    assert SGDClassifier("hinge", random_state=0).fit(X, y).loss_curve_[-1] < 1.001 * least
+
+
+def test_a_threshold_on_an_unscaled_column(rng):
+    X = np.c_[rng.normal(5e4, 15e3, 5000), rng.normal(40, 12, 5000)]
+    y = X[:, 0] > 6e4
+    slope = 2 / (X[y, 0].min() - X[~y, 0].max())  # of a model with no loss at all
+    assert SGDClassifier("hinge", random_state=0).fit(X, y).loss_curve_[-1] < 1.001 * 5e-5 * slope**2
