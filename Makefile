@@ -1,4 +1,6 @@
-PYTHON ?= python3
+# The tests need onnxruntime, which has no build for Python 3.15.
+PYTHON ?= $(or $(shell command -v python$$(cat .python-version)),python3)
+OLDER_PYTHON ?= python3.12
 BIN := .venv/bin
 SOURCES := pyproject.toml setup.py $(wildcard src/*)
 
@@ -20,12 +22,12 @@ lint: .venv/has-lint .venv/built
 
 RACE := $(BIN)/python -m pytest benchmarks/test_races.py -q -W ignore --benchmark-quiet --benchmark-json=.venv/races.json
 
-bench: .venv/has-bench .venv/built
+bench: .venv/has-bench .venv/older/ready .venv/built
 	$(RACE) -k test_headline
 	$(BIN)/python -m benchmarks.report .venv/races.json
 	$(BIN)/python -m benchmarks.limits
 
-sweep: .venv/has-bench .venv/built
+sweep: .venv/has-bench .venv/older/ready .venv/built
 	$(RACE) -k test_sweep
 	$(BIN)/python -m benchmarks.report .venv/races.json
 
@@ -56,12 +58,17 @@ clean:
 
 .venv/ready:
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet "pip>=25.1"
+	$(BIN)/python -m pip install --quiet "pip>=26.3"
 	touch $@
 
 .venv/has-%: pyproject.toml .venv/ready
 	$(BIN)/python -m pip install --quiet --group $*
 	touch $@
+
+# See benchmarks/older_peers.py. Where they cannot be installed, the races skip them.
+.venv/older/ready: pyproject.toml .venv/ready
+	$(OLDER_PYTHON) -m venv --clear $(@D) && $(BIN)/pip --python $(@D) install --quiet --group older-peers && touch $@ \
+		|| rm -rf $(@D)
 
 .venv/built: $(SOURCES) .venv/ready
 	$(BIN)/python -m pip install --quiet --editable .

@@ -6,7 +6,7 @@ checkout=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
-read -ra pythons <<<"${PYTHONS:-python3.11 python3.12 python3.13}"
+read -ra pythons <<<"${PYTHONS:-python3.15 python3.14}"
 
 try() { # name, interpreter, then pip's arguments
   echo "== $1"

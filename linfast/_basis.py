@@ -79,7 +79,7 @@ class Basis(NamedTuple):
     n_levels: int = 0  # a frame's categorical terms, which follow the polynomial's as they are
 
     @classmethod
-    def fitted_to(cls, sample: Array, degree: int, interaction_only: bool, centred: bool) -> "Basis":
+    def fitted_to(cls, sample: Array, degree: int, interaction_only: bool, centred: bool) -> Basis:
         """Stieltjes' procedure. Without `centred` the terms are scaled monomials, which span no constant."""
         x = np.ascontiguousarray(sample.T, np.float64)
         recurrence = np.zeros((len(x), 1 + (1 if interaction_only else degree), 3))

@@ -22,7 +22,7 @@ from linfast._typing import Array
 
 # Whether a name asks for the exact Hessian from the start. All solvers reach the same optimum.
 SOLVERS = {
-    **dict.fromkeys(["auto", "lbfgs", "liblinear", "newton-cg", "sag", "saga"], False),
+    **dict.fromkeys(["auto", "lbfgs", "liblinear", "newton-cd", "newton-cd-gram", "newton-cg", "sag", "saga"], False),
     **dict.fromkeys(["newton", "newton-cholesky"], True),
 }
 
@@ -54,17 +54,13 @@ class LogisticModel(ProbabilisticClassifier):
         parameters.check_count("max_iter", self.max_iter)
         parameters.check_seed(self.random_state)
 
-    @property
-    def _is_penalised(self) -> bool:
-        return bool(self.penalty and vars(self).get("C", 1.0) < np.inf)
-
     def _settings(self) -> Settings:
         seed = 0 if self.random_state is None else parameters.seed_from(self.random_state)
         return Settings(self.tol, self.max_iter, seed, SOLVERS[self.solver], bool(self.verbose))
 
-    def _solve(self, data: Labelled, C: float, start: Array | None, settings: Settings) -> Fit:
+    def _solve(self, data: Labelled, strength: float, start: Array | None, settings: Settings) -> Fit:
         rows = data.rows
-        penalty = Penalty.of(1 / C, rows.width, rows.intercept, self.tikhonov, rows.schema)
+        penalty = Penalty.of(strength, rows.width, rows.intercept, self.tikhonov, rows.schema)
         with quiet_blas(rows.width * (len(data.classes) - 1)):
             fit = solve_logistic(Objective(rows, len(data.classes), penalty), data.totals, start, settings)
         fold_constants(rows, penalty, fit.coef)
@@ -100,6 +96,8 @@ class LogisticRegression(Inference, LogisticModel):
         None is the same as `C=np.inf`. L1 and elastic net are refused.
     C : float
         The inverse of the penalty's strength; `np.inf` for none.
+    alpha : float or None
+        The strength itself, 1 / C, which may be given instead.
     l1_ratio : 0 or None
         Other values are refused.
     tol : float
@@ -141,6 +139,7 @@ class LogisticRegression(Inference, LogisticModel):
         penalty: str | None = "l2",
         *,
         C: float = 1.0,
+        alpha: float | None = None,
         l1_ratio: float | None = 0.0,
         dual: bool = False,
         tol: float = 1e-4,
@@ -158,6 +157,7 @@ class LogisticRegression(Inference, LogisticModel):
     ) -> None:
         self.penalty = penalty
         self.C = C
+        self.alpha = alpha
         self.l1_ratio = l1_ratio
         self.dual = dual
         self.tol = tol
@@ -178,14 +178,24 @@ class LogisticRegression(Inference, LogisticModel):
         parameters.refuse_l1(self.penalty, self.l1_ratio)
         parameters.check_number("C", self.C, positive=True, infinite=True)
         parameters.check_flag("warm_start", self.warm_start)
+        if self.alpha is not None:
+            parameters.check_number("alpha", self.alpha)
+            if self.C != 1:
+                raise ValueError("alpha is 1 / C, so give only one of them.")
+
+    @property
+    def _strength(self) -> float:
+        return 0.0 if not self.penalty else 1 / self.C if self.alpha is None else self.alpha
+
+    @property
+    def _is_penalised(self) -> bool:
+        return self._strength > 0
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to labels of any type. A weight of 2 is the same as the row twice."""
         self._check_parameters()
         data = classification_rows(self, X, y, sample_weight)
-        self._record_fit(
-            data, self._solve(data, self.C if self.penalty else np.inf, self._start(data), self._settings())
-        )
+        self._record_fit(data, self._solve(data, self._strength, self._start(data), self._settings()))
         return self
 
     def _start(self, data: Labelled) -> Array | None:

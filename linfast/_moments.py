@@ -18,20 +18,20 @@ class Moments(NamedTuple):
     gram: Array
     single: bool  # the Gram may be rough, with 4 to 7 digits, which is enough to precondition
 
-    def plus(self, other: "Moments") -> "Moments":
+    def plus(self, other: Moments) -> Moments:
         """Of both sets of rows, which must have the same shifts."""
         return self._replace(
             values=self.values + other.values, gradient=self.gradient + other.gradient, gram=self.gram + other.gram
         )
 
-    def recoded(self, recoding: Matrix) -> "Moments":
+    def recoded(self, recoding: Matrix) -> Moments:
         """Of the columns times this sparse matrix, which leaves an intercept as it is."""
         gram = recoding.T @ (recoding.T @ self.gram).T
         return self._replace(
             origin=np.zeros((len(gram), len(self.values))), gradient=recoding.T @ self.gradient, gram=gram
         )
 
-    def moved(self, change: Array) -> "Moments":
+    def moved(self, change: Array) -> Moments:
         """With this much more taken from each column, then from each target. The first column is the intercept."""
         if not change.any():
             return self
@@ -43,16 +43,16 @@ class Moments(NamedTuple):
             values=values, gradient=gradient - np.outer(columns, gradient[0]), gram=self.gram - half - half.T
         )
 
-    def of_targets(self, picks: Array) -> "Moments":
+    def of_targets(self, picks: Array) -> Moments:
         return self._replace(origin=self.origin[:, picks], values=self.values[picks], gradient=self.gradient[:, picks])
 
-    def around(self, target_shift: Array) -> "Moments":
+    def around(self, target_shift: Array) -> Moments:
         origin = np.zeros_like(self.gradient)
         origin[0] = target_shift
         return self._replace(origin=origin)
 
     @classmethod
-    def of(cls, rows: Rows, single: bool = False) -> "Moments":
+    def of(cls, rows: Rows, single: bool = False) -> Moments:
         if rows.known_moments is not None:
             return rows.known_moments
         origin = rows.constant_model()

@@ -23,8 +23,8 @@ class Penalty:
 
     @classmethod
     def of(
-        cls, strength: float, width: int, intercept: bool, tikhonov: Any = None, schema: "Schema | None" = None
-    ) -> "Penalty":
+        cls, strength: float, width: int, intercept: bool, tikhonov: Any = None, schema: Schema | None = None
+    ) -> Penalty:
         shape = np.empty(width)
         shape[0], shape[1:] = not intercept, 1
         if tikhonov is None:
@@ -39,7 +39,7 @@ class Penalty:
             operator = np.c_[np.zeros((len(gamma), int(intercept))), gamma]
         return cls(strength, (operator * operator).sum(axis=0), operator)
 
-    def scaled(self, factor: float) -> "Penalty":
+    def scaled(self, factor: float) -> Penalty:
         return Penalty(self.strength * factor, self.shape, self.operator)
 
     def norm_shape(self, intercept: bool) -> Array:
@@ -73,7 +73,7 @@ class Penalty:
         return product.toarray() if sp.issparse(product) else product
 
 
-def _by_term(tikhonov: Any, schema: "Schema | None") -> Any:
+def _by_term(tikhonov: Any, schema: Schema | None) -> Any:
     """In the terms' order, if pandas labels it with their names."""
     if schema is None or not is_labelled(tikhonov) or set(schema.terms).isdisjoint(labels := set(tikhonov.keys())):
         return tikhonov

@@ -1,12 +1,9 @@
 """Progress bars, shown on request."""
 
 from collections.abc import Callable, Iterable, Iterator, Sized
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 
-def progress_bar(
+def progress_bar[Item](
     items: Iterable[Item], unit: str, verbose: int, total: int | None = None, size: Callable[[Item], int] = lambda _: 1
 ) -> Iterator[Item]:
     """Yield the items. Each advances the bar by its `size`."""

@@ -36,7 +36,7 @@ class Root(NamedTuple):
     n_merges: int = 0
 
     @classmethod
-    def of(cls, rows: Rows, moments: Moments | None = None) -> "Root":
+    def of(cls, rows: Rows, moments: Moments | None = None) -> Root:
         require_memory(6 * 8 * rows.width**2, f"Keeping the sums of {rows.width:,} columns")
         is_few = rows.n_rows <= max(2 * rows.width, CHEAP_QR_FLOPS / rows.width**2)
         if is_few and isinstance(rows, ArrayRows):
@@ -48,7 +48,7 @@ class Root(NamedTuple):
     @classmethod
     def of_fit(
         cls, rows: Rows, moments: Moments, factor: Factor, coef: Array, is_penalised: bool
-    ) -> "Root | PendingRoot":
+    ) -> Root | PendingRoot:
         """From what a direct fit has already measured, where that is enough."""
         if factor.root is not None:
             if is_penalised:
@@ -56,16 +56,16 @@ class Root(NamedTuple):
             return cls._beside(rows, np.c_[factor.root, factor.root @ (rows.shifted(coef) - moments.origin)])
         return PendingRoot(cls._beside(rows, moments.gradient[:0]), moments.gram, moments.gradient)
 
-    def finished(self) -> "Root":
+    def finished(self) -> Root:
         return self
 
     @classmethod
-    def _beside(cls, rows: Rows, matrix: Array) -> "Root":
+    def _beside(cls, rows: Rows, matrix: Array) -> Root:
         root = cls(matrix, np.concatenate([rows.shift, rows.target_shift]), rows.width, rows.intercept, rows.precision)
         is_uncentred = isinstance(rows, ArrayRows) and rows.intercept and rows.dense is None
         return root._with_exact_constants(rows) if is_uncentred and len(matrix) else root
 
-    def _with_exact_constants(self, rows: Rows) -> "Root":
+    def _with_exact_constants(self, rows: Rows) -> Root:
         """As `fold_constants`. The value comes from a row, since means would differ from one batch to the next."""
         (weight, means), matrix, shift = self.means(), self.matrix.copy(), self.shift.copy()
         spreads = np.linalg.norm(self._shifted_to(means)[:, : self.width], axis=0) / math.sqrt(weight)
@@ -82,7 +82,7 @@ class Root(NamedTuple):
     def _shifted_to(self, shift: Array) -> Array:
         return self.matrix + self.matrix[:, :1] * (self.shift - shift)
 
-    def merge(self, other: "Root") -> "Root":
+    def merge(self, other: Root) -> Root:
         shift = self.shift
         if self.intercept:
             # Centring on the joint mean keeps large offsets out of the factorisation.
@@ -93,7 +93,7 @@ class Root(NamedTuple):
         precision, n_merges = max(self.precision, other.precision), self.n_merges + other.n_merges + 1
         return Root(matrix, shift, self.width, self.intercept, precision, n_merges)
 
-    def recoded(self, recoding: Matrix) -> "Root":
+    def recoded(self, recoding: Matrix) -> Root:
         """Of the columns times this sparse matrix."""
         matrix = np.c_[self.matrix[:, : self.width] @ recoding, self.matrix[:, self.width :]]
         shift = np.r_[self.shift[: self.width] @ recoding, self.shift[self.width :]]

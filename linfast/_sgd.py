@@ -154,7 +154,7 @@ class SGDRegressor(LinearRegressor, OnlineDescent):
         return self
 
 
-def _has_probabilities(model: "SGDClassifier") -> bool:
+def _has_probabilities(model: SGDClassifier) -> bool:
     if model.loss != "log_loss":
         raise AttributeError(f'Probabilities need loss="log_loss", not {model.loss!r}.')
     return True

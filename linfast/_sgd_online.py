@@ -120,7 +120,7 @@ class OnlineDescent(DescentModel):
                 if not (is_sound(state, squared_slope, largest_square) and math.isfinite(target)):
                     return False
                 coef = state.model()
-        except (FloatingPointError, ValueError):
+        except FloatingPointError, ValueError:
             return False
         attributes.update(
             coef_=coef[intercept:].T.copy() if "classes_" in attributes else coef[intercept:, 0].copy(),

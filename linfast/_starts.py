@@ -19,6 +19,6 @@ def is_head_start(rows: Rows, coef: Array, loss: Loss, epsilon: float = 0.0) -> 
                 rows.sweep(start, loss, coef.shape[1], epsilon=epsilon, value_only=True).values.sum()
                 for start in (rows.shifted(coef), flat)
             )
-    except (FloatingPointError, ValueError):  # if the rows are to blame, the fit will say so
+    except FloatingPointError, ValueError:  # if the rows are to blame, the fit will say so
         return False
     return bool(warm <= cold)

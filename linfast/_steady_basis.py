@@ -54,7 +54,7 @@ def _tails(rows: Rows, sample: Array, count: int) -> list[Array]:
         is_far = ((values < least) | (values > most)) & (chunk.weights() > 0)[:, None]
         return [outermost(column[picks]) for column, picks in zip(values.T, is_far.T, strict=True)]
 
-    return rows.reduce(tails, rows.pass_cycles(), lambda a, b: list(map(outermost, a, b)), ROWS_AT_ONCE)
+    return rows.reduce(tails, rows.pass_cycles(), lambda a, b: list(map(outermost, a, b, strict=True)), ROWS_AT_ONCE)
 
 
 def _are_independent(steps: Array, x: Array) -> bool:

@@ -1,8 +1,8 @@
 """Names for the types that cross modules."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Matrix: TypeAlias = Any  # a dense array or a SciPy sparse matrix; SciPy ships no types for the latter
+type Array = NDArray[Any]
+type Matrix = Any  # a dense array or a SciPy sparse matrix; SciPy ships no types for the latter

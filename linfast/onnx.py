@@ -10,6 +10,8 @@ unscaled columns would lose their digits in float32.
 from typing import Any
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 
 from linfast._base import LinearClassifier
 from linfast._basis import Basis
@@ -64,6 +66,27 @@ def _terms(graph: _Graph, X: str, basis: Basis) -> str:
     return str(product)
 
 
+def _calibration_of(scope: Any, model: Any) -> str | None:
+    """The method of any calibrator around the model. It was fitted on probabilities, yet skl2onnx asks for margins."""
+    for operator in scope.operators.values():
+        for calibrated in getattr(operator.raw_operator, "calibrated_classifiers_", ()):
+            inner = calibrated.estimator
+            while isinstance(inner, Pipeline | FrozenEstimator):
+                inner = inner[-1] if isinstance(inner, Pipeline) else inner.estimator
+            if inner is model:
+                return calibrated.method
+    return None
+
+
+def _logits(graph: _Graph, probabilities: str, method: str, n_classes: int) -> str:
+    """As scikit-learn's calibrators take them: each class against the rest, or against the mean."""
+    clipped = graph("Clip", probabilities, np.array(2.0**-52), np.array(1 - 2.0**-52))
+    logs = graph("Log", clipped)
+    if method == "sigmoid":
+        return graph("Sub", logs, graph("Log", graph("Sub", np.ones(1), clipped)))
+    return graph("MatMul", logs, np.eye(n_classes) - 1 / n_classes)
+
+
 def _convert(scope: Any, operator: Any, container: Any) -> None:
     model, graph = operator.raw_operator, _Graph(scope, container)
     if model._schema is not None and model._schema.categories:
@@ -86,9 +109,15 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
         labels = np.array(model.classes_.tolist())
         labels = labels if labels.dtype.kind == "U" else labels.astype(np.int64)
         graph("Gather", labels, graph("ArgMax", scores, axis=1, keepdims=0), into=operator.outputs[0])
-        if hasattr(model, "predict_proba") and not container.get_options(model, {"raw_scores": False})["raw_scores"]:
+        is_raw, method = (
+            container.get_options(model, {"raw_scores": False})["raw_scores"],
+            _calibration_of(scope, model),
+        )
+        if hasattr(model, "predict_proba") and (method or not is_raw):
             # Of the margins -m and m, softmax would give sigmoid(2 m).
             scores = graph("Softmax", graph("Mul", scores, np.array([0.5 if len(model.coef_) == 1 else 1.0])), axis=1)
+            if is_raw and method in ("sigmoid", "temperature"):
+                scores = _logits(graph, scores, method, len(labels))
     graph("Cast", scores, into=operator.outputs[-1], to=_types.guess_proto_type(operator.outputs[-1].type))
 
 

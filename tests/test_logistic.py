@@ -65,7 +65,7 @@ def test_wide_sparse(rng, n_classes, C):
     X = sp.random_array((700, 600), density=0.02, rng=rng, format="csr")
     y = labels_for(rng, X, n_classes)
     model = LogisticRegression(C=C).fit(X, y)
-    assert_fit(model, linear_model.LogisticRegression(C=C, solver="newton-cg", tol=1e-10).fit(X, y), 2e-3)
+    assert_fit(model, linear_model.LogisticRegression(alpha=1 / C, solver="newton-cg", tol=1e-10).fit(X, y), 2e-3)
 
 
 def test_many_classes_and_columns(rng):

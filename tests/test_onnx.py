@@ -79,8 +79,16 @@ def test_a_sample_may_have_other_columns_but_must_have_the_models(rng):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-@pytest.mark.parametrize("model", [linfast.LogisticRegression(), linfast.RidgeClassifier()])
-def test_a_calibrator_gets_the_margins(rng, model, n_classes):
+@pytest.mark.parametrize("method", ["sigmoid", "isotonic", "temperature"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        linfast.LogisticRegression(),
+        linfast.RidgeClassifier(),
+        make_pipeline(StandardScaler(), linfast.LogisticRegression()),
+    ],
+)
+def test_a_calibrator_gets_what_it_was_fitted_on(rng, model, method, n_classes):
     X = rng.normal(size=(300, 3)).astype("f4")
-    model = CalibratedClassifierCV(model).fit(X, labels_for(rng, X, n_classes))
+    model = CalibratedClassifierCV(model, method=method).fit(X, labels_for(rng, X, n_classes))
     assert_allclose(run(model, X, options={"zipmap": False})[1], model.predict_proba(X), atol=1e-5)

@@ -32,7 +32,7 @@ def test_estimator_checks(estimator, check):
 
 def test_grid_search_in_a_pipeline(rng):
     X = table(rng, 200, 4)
-    y, grid = labels_for(rng, X), {"logisticregression__C": [0.001, 1]}
+    y, grid = labels_for(rng, X), {"logisticregression__alpha": [1000, 1]}
     ours, theirs = (
         GridSearchCV(make_pipeline(StandardScaler(), cls(tol=1e-8)), grid, scoring="neg_log_loss").fit(X, y)
         for cls in (linfast.LogisticRegression, linear_model.LogisticRegression)

@@ -35,7 +35,7 @@ class FullSteps:
     @classmethod
     def on_diagonal(
         cls, problem: Problem, rows: Rows, weight: float, best: Point, start: Array, top: float
-    ) -> "FullSteps":
+    ) -> FullSteps:
         """Descent began at `start`, and `top` is the largest curvature under its diagonal."""
         penalty = problem.penalty(rows)
         moments = problem.curvature(rows, best.coef, False)[:, :, None] / weight

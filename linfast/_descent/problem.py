@@ -76,7 +76,7 @@ class Problem(NamedTuple):
         ).curvature
         return found if as_matrix else found[:, :, 0]
 
-    def smoothed(self) -> "Problem":
+    def smoothed(self) -> Problem:
         """With a hinge's corner rounded widely, so that it has a curvature."""
         return self._replace(epsilon=1.4) if self.loss == Loss.HINGE else self
 

@@ -76,7 +76,7 @@ class Scaling(NamedTuple):
     @classmethod
     def of(
         cls, problem: Problem, hessian: Array, rows: Rows, weight: float, doubt: float = 0.0, measures_top: bool = True
-    ) -> "Scaling":
+    ) -> Scaling:
         """From the mean loss's Hessian or its diagonal. `doubt` is the share to add to that diagonal.
 
         Steps on single rows are limited by their noise, so for them a bound on `top` will do.

@@ -46,7 +46,7 @@ class Path:
     last: tuple[int, Array]
 
     @classmethod
-    def starting(cls, coef: Array, step: int) -> "Path":
+    def starting(cls, coef: Array, step: int) -> Path:
         return cls(step, 1, [coef], (step, coef))
 
     def steps_until_due(self, step: int) -> int:
@@ -75,17 +75,17 @@ class Walk:
     summed: Array | None = None
     n_summed: int = 0
 
-    def widened(self, widen: Callable[[Array], Array]) -> "Walk":
+    def widened(self, widen: Callable[[Array], Array]) -> Walk:
         summed = None if self.summed is None else widen(self.summed)
         return Walk(widen(self.coef), self.n_steps, self.average_from, summed, self.n_summed)
 
-    def copy(self) -> "Walk":
+    def copy(self) -> Walk:
         return self.widened(np.ndarray.copy)
 
     def model(self) -> Array:
         return self.coef.copy() if self.summed is None else self.summed / self.n_summed
 
-    def moved_to(self, coef: Array) -> "Walk":
+    def moved_to(self, coef: Array) -> Walk:
         return Walk(coef, self.n_steps, self.average_from)
 
     def count(self, n_steps: int) -> None:

@@ -30,18 +30,18 @@ class Stream:
     scaling: Scaling | None = None
     rescale_at: float = 0  # rows
 
-    def widened(self, widen: Callable[[Array], Array]) -> "Stream":
+    def widened(self, widen: Callable[[Array], Array]) -> Stream:
         """On more columns, which need a new preconditioner. The curvature must be a diagonal."""
         assert self.curvature is not None
         curvature = np.array([widen(line) for line in self.curvature])
         return Stream(widen(self.shift), widen(self.coef), widen(self.model), curvature)
 
-    def moved_to(self, coef: Array) -> "Stream":
+    def moved_to(self, coef: Array) -> Stream:
         """To coefficients for the unshifted columns."""
         coef[0] += self.shift @ coef
         return replace(self, coef=coef, model=coef)
 
-    def advanced(self, stepper: Stepper, rows: ArrayRows, n_rows_seen: int, n_steps: int) -> tuple["Stream", int]:
+    def advanced(self, stepper: Stepper, rows: ArrayRows, n_rows_seen: int, n_steps: int) -> tuple[Stream, int]:
         """The stream after these rows, and the new count of steps. This one is left as it is."""
         stream, start = Stream(**vars(self)), 0
         size = stepper.problem.batch_size or rows.n_rows
@@ -107,7 +107,7 @@ class Stream:
         blend += iterate
         return blend
 
-    def after_row(self, problem: Problem, block: kernels.Block, n_seen: int, mean_weight: float) -> "Stream | None":
+    def after_row(self, problem: Problem, block: kernels.Block, n_seen: int, mean_weight: float) -> Stream | None:
         """`advanced` for one row, straight on the kernels; or None if the preconditioner needs more than that."""
         scaling = self.scaling
         if scaling is None or scaling.matrix is None or self.curvature is None or n_seen >= self.rescale_at:

@@ -35,7 +35,7 @@ class Batch(NamedTuple):
     targets: tuple[str, ...] = ()  # the names of y's columns
 
     @classmethod
-    def of(cls, X: Any, y: Any, weights: Any = None, groups: Any = None, *, many_targets: bool = False) -> "Batch":
+    def of(cls, X: Any, y: Any, weights: Any = None, groups: Any = None, *, many_targets: bool = False) -> Batch:
         frame = None if type(X) is np.ndarray else as_frame(X)
         y = _as_names(y, frame, many_targets)
         are_names = many_targets and type(y) is list and y and all(isinstance(name, str) for name in y)
@@ -55,7 +55,7 @@ class Batch(NamedTuple):
         names = (name for name in available if name not in named and not name.startswith(UNNAMED_INDEX))
         return cls(frame, y, weights, groups, tuple(names), targets)
 
-    def ordered_like(self, schema: Schema | None) -> "Batch":
+    def ordered_like(self, schema: Schema | None) -> Batch:
         """With the targets in the schema's order, if they have its names."""
         if schema is None or self.targets == schema.targets:
             return self
@@ -85,7 +85,7 @@ class Batch(NamedTuple):
         singles = () if sp.issparse(columns.numbers) else tuple(singles_of(self.X))
         return columns, Schema.of(columns, declared, self.targets, singles)
 
-    def without_index(self) -> "Batch":
+    def without_index(self) -> Batch:
         """Without an index that pandas stored in Arrow, unless it was selected first."""
         if not self.names:
             return self
@@ -105,7 +105,7 @@ class Batch(NamedTuple):
         X = self.X if self.names is None else self.X.select(self.names).to_native()
         return X, *(values.to_numpy() if isinstance(values, nw.Series) else values for values in (self.y, self.weights))
 
-    def taking(self, picks: Array) -> "Batch":
+    def taking(self, picks: Array) -> Batch:
         def take(values: Any) -> Any:
             if values is None or np.isscalar(values):
                 return values

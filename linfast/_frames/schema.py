@@ -31,7 +31,7 @@ class Category:
     n_dropped: int = 0  # 1 if the first level is the reference, and has no term
 
     @classmethod
-    def of(cls, name: str, levels: Any, order: tuple | None, is_text: bool) -> "Category":
+    def of(cls, name: str, levels: Any, order: tuple | None, is_text: bool) -> Category:
         present = set(levels)
         if order is not None:
             return cls(name, tuple(level for level in order if level in present), order, is_text)
@@ -104,7 +104,7 @@ class Schema:
     singles: tuple[str, ...] = field(default=(), compare=False)  # float32 columns, which rank must allow for
 
     @classmethod
-    def of(cls, columns: Columns, declared: bool, targets: tuple[str, ...], singles: tuple[str, ...]) -> "Schema":
+    def of(cls, columns: Columns, declared: bool, targets: tuple[str, ...], singles: tuple[str, ...]) -> Schema:
         """With a term for every level that occurs or, with `declared`, that the column's type lists."""
         categories = (
             Category.of(name, (declared and column.order) or column.levels, column.order, column.is_text)
@@ -145,14 +145,14 @@ class Schema:
         last = self.laid_out[-1][0].n_terms if self.categories else 0
         return last if last > MANY_LEVELS else 0
 
-    def checked(self, n_rows: int | None, known: "Schema | None" = None) -> "Schema":
+    def checked(self, n_rows: int | None, known: Schema | None = None) -> Schema:
         """Refuse levels that are likely to be mistakes, but for the `known` categories."""
         for category in self.categories:
             if known is None or not any(category.levels == other.levels for other in known.categories):
                 category.check_plausible(n_rows)
         return self
 
-    def finished(self, keeps_levels: bool, intercept: bool) -> "Schema":
+    def finished(self, keeps_levels: bool, intercept: bool) -> Schema:
         """Unless it `keeps_levels`, each that the others imply becomes a reference."""
         drops = [int(not keeps_levels and (intercept or number > 0)) for number in range(len(self.categories))]
         schema = replace(
@@ -171,7 +171,7 @@ class Schema:
         if any(own != other and own in others for own, other in zip(self.targets, others, strict=False)):
             raise ValueError(f"The targets are {list(self.targets)} in some rows, but {list(others)} in others.")
 
-    def union(self, other: "Schema") -> "Schema":
+    def union(self, other: Schema) -> Schema:
         """With a term for every level of either."""
         if odd := set(self.names) ^ set(other.names):
             raise ValueError(f"The column {min(odd)!r} is in some of the rows but not in others.")
@@ -185,7 +185,7 @@ class Schema:
         )
         return Schema(self.names, tuple(merged), self.targets, tuple(sorted({*self.singles, *other.singles})))
 
-    def recoding(self, new: "Schema", intercept: bool) -> Matrix:
+    def recoding(self, new: Schema, intercept: bool) -> Matrix:
         """The matrix that takes rows of this schema's terms, after any intercept, to rows of the new one's."""
         start, numeric = intercept + len(self.numeric), {name: j for j, name in enumerate(self.numeric, intercept)}
         own = {c.name: (c, start + np.arange(at, at + c.n_terms)) for c, at in self.laid_out}
@@ -239,7 +239,7 @@ class Schema:
         except KeyError:
             require_columns(row, self.names)
             raise
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             _refuse_value(row, self.numeric)
             raise
         return encoded

@@ -40,7 +40,7 @@ class Table:
             (n_rows, self.n_numbers), self.dtype = numbers.shape, numbers.dtype
         self.shape = (n_rows, self.n_numbers + (0 if levels is None else levels.shape[1]))
 
-    def __getitem__(self, rows: slice | Array) -> "Table":
+    def __getitem__(self, rows: slice | Array) -> Table:
         numbers = [column[rows] for column in self.numbers] if isinstance(self.numbers, list) else self.numbers[rows]
         return Table(numbers, None if self.levels is None else take_rows(self.levels, rows))
 

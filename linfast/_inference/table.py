@@ -23,14 +23,14 @@ FACTS = {
 }
 
 
-def _facts(summary: "Summary") -> list[list[str]]:
+def _facts(summary: Summary) -> list[list[str]]:
     """Label, value, label, value."""
     values = {label: getattr(summary, name) for name, label in FACTS.items()}
     cells = [cell for label, value in values.items() if value is not None for cell in (label, f"{value:.7g}")]
     return [[*cells[start : start + 4], "", ""][:4] for start in range(0, len(cells), 4)]
 
 
-def _terms(summary: "Summary") -> list[list[str]]:
+def _terms(summary: Summary) -> list[list[str]]:
     tail = 50 * (1 - summary.level)
     lines = [["", "coef", "stderr", "t" if summary.use_t else "z", "p", f"{tail:.4g}%", f"{100 - tail:.4g}%"]]
     names = summary._row_labels()
@@ -45,7 +45,7 @@ def _terms(summary: "Summary") -> list[list[str]]:
     return lines
 
 
-def _title(summary: "Summary", model: str) -> str:
+def _title(summary: Summary, model: str) -> str:
     against = "" if summary.classes is None else ", each class against the first"
     return f"{model}, {summary.cov_type} standard errors{against}"
 
@@ -62,7 +62,7 @@ def _aligned(lines: list[list[str]], labels: tuple[int, ...]) -> list[str]:
     ]
 
 
-def as_text(summary: "Summary", model: str) -> str:
+def as_text(summary: Summary, model: str) -> str:
     parts = [
         [_title(summary, model)],
         _aligned(_facts(summary), (0, 2)),
@@ -76,7 +76,7 @@ def _html_rows(lines: list[list[str]], tag: str = "td") -> str:
     return "".join("<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in line) + "</tr>" for line in lines)
 
 
-def as_html(summary: "Summary", model: str) -> str:
+def as_html(summary: Summary, model: str) -> str:
     header, *terms = _terms(summary)
     return (
         f"<table><caption>{escape(_title(summary, model))}</caption>{_html_rows(_facts(summary))}</table>"

@@ -9,7 +9,7 @@ import numpy as np
 from linfast._frames.table import Table, as_array, numbers_of, plain
 from linfast._kernels import Link, Loss, kernels
 from linfast._labels import weigh_classes
-from linfast._rows.base import ROWS_AT_ONCE, SINGLE, Result, Rows, add
+from linfast._rows.base import ROWS_AT_ONCE, SINGLE, Rows, add
 from linfast._rows.chunk import Chunk, linked_width
 from linfast._threads import threads_for
 from linfast._typing import Array, Matrix
@@ -40,7 +40,7 @@ class ArrayRows(Rows):
         *,
         intercept: bool,
         centre: bool = True,
-        schema: "Schema | None" = None,
+        schema: Schema | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.targets, self.weights = targets, weights
@@ -96,7 +96,7 @@ class ArrayRows(Rows):
     def is_weighted(self) -> bool:
         return self.weights is not None
 
-    def expanded(self, basis: "Basis") -> "ArrayRows":
+    def expanded(self, basis: Basis) -> ArrayRows:
         from linfast._rows.polynomial import PolynomialRows  # which derives from this class
 
         return PolynomialRows.expanding(self, basis)
@@ -214,7 +214,7 @@ class ArrayRows(Rows):
         starts += np.random.default_rng(seed).integers(0, stretch - run + 1, len(starts))
         return self.subset((starts[:, None] + np.arange(run)).ravel())
 
-    def reduce(
+    def reduce[Result](
         self,
         function: Callable[[Chunk], Result],
         cycles: float,

@@ -13,7 +13,7 @@ class Arrow(NamedTuple):
     tail: Array  # the levels' diagonal
 
     @classmethod
-    def of(cls, packed: Array) -> "Arrow":
+    def of(cls, packed: Array) -> Arrow:
         """From the kernel's (width, other columns + 1) array, where the diagonal takes the last place."""
         size = packed.shape[1] - 1
         return cls(packed[:size, :size], packed[size:, :size], packed[size:, size])

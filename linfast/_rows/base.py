@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from operator import methodcaller
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from linfast._moments import Moments
     from linfast._rows.array import ArrayRows
 
-Result = TypeVar("Result")
 
 ROWS_AT_ONCE = 1 << 15  # for passes that keep an array entry for each row
 SINGLE = 2.0**-23
@@ -36,14 +35,14 @@ class Sums(NamedTuple):
     gradient: Array
     curvature: Any
 
-    def plus(self, other: "Sums") -> "Sums":
+    def plus(self, other: Sums) -> Sums:
         return Sums(*(a + b for a, b in zip(self, other, strict=True)))
 
 
 def add(first: Any, second: Any) -> Any:
     """Add results entry by entry, into the first one's arrays."""
     if isinstance(first, tuple):
-        return tuple(map(add, first, second))
+        return tuple(map(add, first, second, strict=True))
     if first is not None:
         first += second
     return first
@@ -70,16 +69,16 @@ class Rows(ABC):
     n_dense: int  # dense columns, the intercept included
     n_stored: float  # stored sparse values in an average row
     precision: float  # the relative rounding of X as it was given; of its finest column, in a frame
-    schema: "Schema | None"  # of a frame
+    schema: Schema | None  # of a frame
     n_exclusive = 0  # last columns whose block of a Gram is kept as a diagonal; see `eliminating`
     can_sample = True
     is_read_anew = False  # for each pass
-    known_moments: "Moments | None" = None  # measured while the source was first read
+    known_moments: Moments | None = None  # measured while the source was first read
     n_jobs: int | None
     tally: list[float]  # holds the number of passes so far, and is shared with views of the same rows
 
     @abstractmethod
-    def reduce(
+    def reduce[Result](
         self,
         function: Callable[[Chunk], Result],
         cycles: float,
@@ -90,15 +89,15 @@ class Rows(ABC):
         """Apply `function`, which costs about `cycles` a row, to every chunk, and merge the results."""
 
     @abstractmethod
-    def sample(self, count: int, seed: int) -> "ArrayRows":
+    def sample(self, count: int, seed: int) -> ArrayRows:
         """About `count` of the rows, drawn from all parts of the source, with the same shift."""
 
-    def on_sample(self, count: int, seed: int, function: Callable[["ArrayRows"], Result]) -> Result | None:
+    def on_sample[Result](self, count: int, seed: int, function: Callable[[ArrayRows], Result]) -> Result | None:
         """The function of a sample, wherever that is; or None if there is no sample."""
         return function(self.sample(count, seed))
 
     @abstractmethod
-    def blocks(self) -> Iterator["ArrayRows"]:
+    def blocks(self) -> Iterator[ArrayRows]:
         """The rows in order, a block in memory at a time."""
 
     @abstractmethod
@@ -149,7 +148,7 @@ class Rows(ABC):
         """At most `count` stored rows of X that have weight, as a dense array."""
 
     @abstractmethod
-    def expanded(self, basis: "Basis") -> "Rows":
+    def expanded(self, basis: Basis) -> Rows:
         """The same rows with polynomial terms for columns."""
 
     @property
@@ -255,7 +254,7 @@ class Rows(ABC):
 
         return self.reduce(totals, 5, reads_columns=False)
 
-    def in_memory(self, needed_by: str) -> "ArrayRows":
+    def in_memory(self, needed_by: str) -> ArrayRows:
         raise ValueError(f"{needed_by} needs all the rows in memory, and these are not.")
 
     def precise_gradient(self, coef: Array, output: int) -> tuple[float, Array]:

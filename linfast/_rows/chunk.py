@@ -21,7 +21,7 @@ def linked_width(coef: Array, link: Link) -> int:
 class Chunk(NamedTuple):
     """Rows [start, stop) of a block in memory, and the threads that a kernel may use on them."""
 
-    rows: "ArrayRows"
+    rows: ArrayRows
     start: int
     stop: int
     threads: int
@@ -61,7 +61,7 @@ class Chunk(NamedTuple):
         weights = self.take(self.rows.weights)
         return np.ones(self.stop - self.start) if weights is None else weights.astype(np.float64, copy=False)
 
-    def as_rows(self) -> "ArrayRows":
+    def as_rows(self) -> ArrayRows:
         """These rows alone."""
         arrays = {name: self.take(getattr(self.rows, name)) for name in ("X", "targets", "weights", "groups")}
         return self.rows.replace(**arrays, picks=None, tally=[0.0])

@@ -51,7 +51,7 @@ class OccupiedRows(ArrayRows):
     @classmethod
     def of(
         cls, rows: Rows, most_values_per_column: float = MOST_VALUES_PER_COLUMN, known: Array = NO_COLUMNS
-    ) -> "OccupiedRows | None":
+    ) -> OccupiedRows | None:
         """None unless it is worth leaving the other columns out. The `known` ones are kept too."""
         if not _is_wide_and_sparse(rows):
             return None
@@ -64,7 +64,7 @@ class OccupiedRows(ArrayRows):
         return cls._keeping(rows, columns, indices, known_at)
 
     @classmethod
-    def for_many_passes(cls, rows: Rows) -> "OccupiedRows | None":
+    def for_many_passes(cls, rows: Rows) -> OccupiedRows | None:
         """Without empty columns or, if a few columns hold most values, with those together so that they stay cached."""
         if (occupied := cls.of(rows)) or not _is_wide_and_sparse(rows):
             return occupied
@@ -82,7 +82,7 @@ class OccupiedRows(ArrayRows):
         return cls._keeping(rows, columns, indices, NO_COLUMNS)
 
     @classmethod
-    def _keeping(cls, rows: ArrayRows, columns: Array, indices: Array, known_at: Array) -> "OccupiedRows":
+    def _keeping(cls, rows: ArrayRows, columns: Array, indices: Array, known_at: Array) -> OccupiedRows:
         X = rows.sparse
         values = X.data[: len(indices)]
         values.flags.writeable = False  # sorting the new indices in place would scramble the caller's matrix

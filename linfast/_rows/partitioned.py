@@ -9,7 +9,7 @@ import numpy as np
 
 from linfast._frames.table import concatenate
 from linfast._rows.array import ArrayRows
-from linfast._rows.base import Result, Rows, add
+from linfast._rows.base import Rows, add
 from linfast._rows.chunk import Chunk
 from linfast._sources.streams import Stream
 from linfast._typing import Array
@@ -28,8 +28,8 @@ Selection = Callable[[int, ArrayRows], Array]  # from a batch's number and rows 
 class Recipe(NamedTuple):
     """All that a worker needs to make a block of rows from a batch."""
 
-    roles: "Roles"
-    reader: "Reader"
+    roles: Roles
+    reader: Reader
     views: tuple[Callable[[ArrayRows], ArrayRows], ...] = ()
     selection: Selection | None = None
 
@@ -73,11 +73,11 @@ class PartitionedRows(Rows):
 
     def __init__(
         self,
-        source: "Source",
+        source: Source,
         recipe: Recipe,
-        survey: "Survey",
+        survey: Survey,
         model: ArrayRows,
-        reservoir: "Reservoir | None",
+        reservoir: Reservoir | None,
         verbose: int,
     ) -> None:
         self.source, self.survey, self.reservoir, self.verbose = source, survey, reservoir, verbose
@@ -117,7 +117,7 @@ class PartitionedRows(Rows):
         recipe = self.recipe._replace(selection=selection)
         return self._copy(recipe=recipe, n_rows=n_rows, known_weight=None, can_sample=False)
 
-    def reduce(
+    def reduce[Result](
         self,
         function: Callable[[Chunk], Result],
         cycles: float,
@@ -157,7 +157,7 @@ class PartitionedRows(Rows):
         """All that the first pass kept, since no sample in memory costs as much as reading again."""
         return self._kept_rows()
 
-    def on_sample(self, count: int, seed: int, function: Callable[[ArrayRows], Result]) -> Result | None:
+    def on_sample[Result](self, count: int, seed: int, function: Callable[[ArrayRows], Result]) -> Result | None:
         if self.can_sample or not hasattr(self.source, "on_one_partition"):
             return function(self._kept_rows()) if self.can_sample else None
         return self.source.on_one_partition(partial(_on_block, self.recipe, function))
@@ -197,7 +197,7 @@ class PartitionedRows(Rows):
     def without_targets(self) -> Self:
         return self._viewed("without_targets")
 
-    def expanded(self, basis: "Basis") -> Self:
+    def expanded(self, basis: Basis) -> Self:
         return self._viewed("expanded", basis)
 
     def eliminating(self) -> Self:

@@ -15,7 +15,7 @@ class PolynomialRows(ArrayRows):
     basis: Basis
 
     @classmethod
-    def expanding(cls, rows: ArrayRows, basis: Basis) -> "PolynomialRows":
+    def expanding(cls, rows: ArrayRows, basis: Basis) -> PolynomialRows:
         expanded = cls.__new__(cls)
         program = basis.program()
         width = rows.intercept + len(program[0]) + basis.n_levels

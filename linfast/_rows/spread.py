@@ -14,7 +14,7 @@ class Spread(NamedTuple):
     n_rows: int  # of some weight
 
     @classmethod
-    def of(cls, targets: Array, weights: Array | None) -> "Spread":
+    def of(cls, targets: Array, weights: Array | None) -> Spread:
         values = targets.reshape(len(targets), -1).T.astype(np.float64, order="C")
         if weights is not None and not weights.all():
             values, weights = values[:, weights > 0], weights[weights > 0]
@@ -28,7 +28,7 @@ class Spread(NamedTuple):
         squares = np.einsum("kn,kn->k", values, values if weights is None else values * weights)
         return cls(weight, first + means, squares, values.shape[1])
 
-    def merge(self, other: "Spread") -> "Spread":
+    def merge(self, other: Spread) -> Spread:
         weight, gaps = self.weight + other.weight, other.means - self.means
         share = other.weight / weight if weight else 0.0
         squares = self.squares + other.squares + self.weight * share * gaps**2

@@ -46,5 +46,5 @@ def unpack(file: BinaryIO, max_bytes: int) -> tuple[Any, memoryview]:
         raise FormatError("it is damaged: its checksum does not match.")
     try:
         return json.loads(bytes(body[:n_text])), body[n_text:-DIGEST_BYTES]
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise FormatError("it is damaged: its description is not JSON.") from None

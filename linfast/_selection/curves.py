@@ -128,7 +128,7 @@ def validation_curve(
         )
     found = np.empty((2, len(values), len(splits)))
     with quiet_blas():
-        path = _by_penalty(estimator, parts, splits, values.astype(float), scoring)
+        path = _by_penalty(estimator, parts, splits, param_name, values.astype(float), scoring)
         for fold, positions, both in progress_bar(path, "fit", verbose, found[0].size, lambda item: len(item[1])):
             found[:, positions, fold] = both
     return tuple(found)
@@ -230,12 +230,13 @@ def _by_size(estimator: Any, parts: Parts, split: tuple[Array, Array], sizes: Ar
     return zip(train_scores, _scores(parts, scoring, parts.scored.subset(test), None, np.array(coefs)), strict=True)
 
 
-def _by_penalty(estimator: Any, parts: Parts, splits: Splits, values: Array, scoring: Any) -> Iterator[Any]:
+def _by_penalty(estimator: Any, parts: Parts, splits: Splits, name: str, values: Array, scoring: Any) -> Iterator[Any]:
     """A fold's number, some positions among the values, and the training and test scores at those."""
     folds = folds_of(parts.rows, splits)
     scored = [[parts.scored.subset(side) for side in split] for split in splits]
     if isinstance(estimator, LogisticRegression) and parts.classes is not None:
-        for solved in logistic_path(folds, parts.classes, parts.unit, values, estimator._settings()):
+        Cs = values if name == "C" else 1 / values
+        for solved in logistic_path(folds, parts.classes, parts.unit, Cs, estimator._settings()):
             _warn_unless(solved.converged)
             both = [_scores(parts, scoring, rows, None, solved.coefs) for rows in scored[solved.fold]]
             yield solved.fold, solved.positions, both

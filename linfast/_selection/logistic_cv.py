@@ -34,6 +34,8 @@ class LogisticRegressionCV(LogisticModel):
     Cs : int or list of float
         A number of values makes a grid from the data's scale, and extends it while the best C is on its edge.
         Equal scores on it are decided by the log loss. A given grid takes the first of them, and warns on its edge.
+    alphas : int, list of float or None
+        The grid as strengths, 1 / C, which may be given instead.
     cv : None, int, splitter or list of splits
         None is 5 stratified folds.
     scoring : name, callable or None
@@ -51,16 +53,23 @@ class LogisticRegressionCV(LogisticModel):
     ----------
     C_, Cs_, scores_, coefs_paths_, n_iter_
         In scikit-learn's shapes: `C_` is repeated for each row of `coef_`, and the two dicts are keyed by class.
+    alpha_, alphas_
+        The inverses of the chosen C and of `Cs_`.
     cv_scores_ : array of shape (folds, Cs)
     best_score_ : float
     coef_, intercept_, classes_, convergence_, n_features_in_, feature_names_in_
         As in `LogisticRegression`.
     """
 
+    _is_penalised = True  # type: ignore[assignment]
+    C_: Array
+    Cs_: Array
+
     def __init__(
         self,
         *,
         Cs: Any = 10,
+        alphas: Any = None,
         fit_intercept: bool = True,
         cv: Any = None,
         dual: bool = False,
@@ -80,6 +89,7 @@ class LogisticRegressionCV(LogisticModel):
         handle_unknown: str = "error",
     ) -> None:
         self.Cs = Cs
+        self.alphas = alphas
         self.fit_intercept = fit_intercept
         self.cv = cv
         self.dual = dual
@@ -103,6 +113,20 @@ class LogisticRegressionCV(LogisticModel):
         parameters.refuse_l1(self.penalty, None if self.l1_ratios is None else max(np.ravel(self.l1_ratios)))
         parameters.check_choice("penalty", self.penalty, ("l2",))
         parameters.check_flag("refit", self.refit)
+        if self.alphas is not None and not np.array_equal(self.Cs, 10):
+            raise ValueError("alphas are 1 / Cs, so give only one of them.")
+
+    @property
+    def _given_grid(self) -> tuple[str, Any]:
+        return ("Cs", self.Cs) if self.alphas is None else ("alphas", self.alphas)
+
+    @property
+    def alpha_(self) -> float:
+        return float(1 / self.C_[0])
+
+    @property
+    def alphas_(self) -> Array:
+        return 1 / self.Cs_
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score every C on every fold, then fit all the rows at the best. `groups` goes to the splitter."""
@@ -111,7 +135,11 @@ class LogisticRegressionCV(LogisticModel):
         rows, classes, settings = data.rows, data.classes, self._settings()._replace(verbose=False)
         unit = Penalty.of(1.0, rows.width, rows.intercept, self.tikhonov, rows.schema)
         folds = cross_validation_folds(rows, self.cv, classes)
-        n_outputs, is_own_grid = 1 if len(classes) == 2 else len(classes), np.ndim(self.Cs) == 0
+        name, given = self._given_grid
+        n_outputs, is_own_grid = 1 if len(classes) == 2 else len(classes), np.ndim(given) == 0
+
+        def as_Cs(grid: Array) -> Array:
+            return grid if is_own_grid or name == "Cs" else 1 / grid
 
         def score(Cs: Array) -> tuple[Array, ...]:
             shape = (len(folds.folds), len(Cs))
@@ -131,12 +159,13 @@ class LogisticRegressionCV(LogisticModel):
             return found, tie_breaks, n_iter, coefs, converged
 
         with quiet_blas():
-            Cs, cv_scores, tie_breaks, n_iter, coefs, converged = search(
-                score, self._grid(data, unit), "Cs", is_own_grid
+            grid, cv_scores, tie_breaks, n_iter, coefs, converged = search(
+                lambda values: score(as_Cs(values)), self._grid(data, unit), name, is_own_grid
             )
+        Cs = as_Cs(grid)
         best = best_of(cv_scores, tie_breaks)
         if self.refit:
-            C, fit = Cs[best], self._solve(data, Cs[best], _mean_over(folds, coefs[:, best]), settings)
+            C, fit = Cs[best], self._solve(data, 1 / Cs[best], _mean_over(folds, coefs[:, best]), settings)
         else:
             each = np.arange(len(folds.folds))
             own = [best_of(cv_scores[[fold]], tie_breaks[[fold]]) for fold in each]
@@ -160,13 +189,14 @@ class LogisticRegressionCV(LogisticModel):
         return self
 
     def _grid(self, data: Labelled, unit: Penalty) -> Array:
-        if np.ndim(self.Cs):
-            return as_grid(self.Cs, "Cs")
-        parameters.check_count("Cs", self.Cs)
+        name, given = self._given_grid
+        if np.ndim(given):
+            return as_grid(given, name)
+        parameters.check_count(name, given)
         # From a penalty that outweighs all rows, to one that a row of the smallest column outweighs a hundredfold.
         least, median = column_scales(data.rows, unit.shape) - np.log10(4)
         low, high = np.round([-1 - median, 2 - least + np.log10(max(1, data.totals.sum()))])
-        return np.logspace(low, high, self.Cs) if self.Cs > 1 else np.array([10 ** ((low + high) / 2)])
+        return np.logspace(low, high, given) if given > 1 else np.array([10 ** ((low + high) / 2)])
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The model's `scoring` on these rows."""

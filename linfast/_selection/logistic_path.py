@@ -100,7 +100,7 @@ def _evaluate_together(objectives: list[Objective], coefs: list[Array]) -> list[
         return [objective.evaluate(coef) for objective, coef in zip(objectives, coefs, strict=True)]
     values, gradients, _ = first.rows.sweep(np.hstack(coefs), first.loss, len(coefs))
     sums = (Sums(values[k : k + 1], gradients[:, k : k + 1], None) for k in range(len(coefs)))
-    return list(map(Objective.point, objectives, coefs, sums))
+    return list(map(Objective.point, objectives, coefs, sums, strict=True))
 
 
 def _solve_together(

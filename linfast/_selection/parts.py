@@ -52,7 +52,7 @@ def take_apart(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Parts |
         basis = steadied(model._basis_for(rows), rows)
         unit, metric = model._unit_penalty(basis.to_monomials())
         return Parts(rows.expanded(basis), unit, model.alpha, scored.expanded(basis), metric=metric)
-    strength = (1 / model.C if model.penalty else 0.0) if isinstance(model, LogisticRegression) else model.alpha
+    strength = model._strength if isinstance(model, LogisticRegression) else model.alpha
     return Parts(
         rows, Penalty.of(1.0, rows.width, rows.intercept, model.tikhonov, rows.schema), strength, scored, classes
     )

@@ -31,7 +31,7 @@ class Wide(NamedTuple):
     products: Array  # without the weights
 
     @classmethod
-    def of(cls, rows: ArrayRows, unit: Penalty, least_alpha: float) -> "Wide":
+    def of(cls, rows: ArrayRows, unit: Penalty, least_alpha: float) -> Wide:
         require_memory(7 * 8 * rows.n_rows**2, f"Decomposing {rows.n_rows:,} rows")
         roots = np.ones((rows.n_rows, 1)) if rows.weights is None else np.sqrt(rows.weights, dtype=float)[:, None]
         # This reflection turns the intercept's direction into the first axis, which is then left out.

@@ -44,14 +44,14 @@ class Border(NamedTuple):
     weights: Array  # of X's columns in the rows' products, and zero for these
 
     @classmethod
-    def of(cls, rows: ArrayRows, weights: Array) -> "Border":
+    def of(cls, rows: ArrayRows, weights: Array) -> Border:
         """The intercept alone."""
         count = int(rows.intercept)
         return cls(
             np.arange(count), np.ones((count, count)), np.ones((rows.n_rows, count)), np.zeros((count, count)), weights
         )
 
-    def with_huge_columns(self, rows: ArrayRows, is_penalised: bool) -> "Border | None":
+    def with_huge_columns(self, rows: ArrayRows, is_penalised: bool) -> Border | None:
         """None if there are none."""
         if not len(huge := huge_columns(rows, self.weights)):
             return None

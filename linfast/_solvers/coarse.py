@@ -48,7 +48,7 @@ class CoarseGram(NamedTuple):
     copy: kernels.CoarseRows
 
     @classmethod
-    def of(cls, rows: ArrayRows, bits: int) -> "CoarseGram | None":
+    def of(cls, rows: ArrayRows, bits: int) -> CoarseGram | None:
         """None if there is no room, or the values are for an exact method to refuse or to handle with care."""
         if rows.n_rows < LEAST_ROWS or not fits_in_memory(rows.n_rows * rows.width * (8 + bits / 8)):
             return None

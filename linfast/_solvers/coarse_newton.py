@@ -35,7 +35,7 @@ class CoarseObjective(NamedTuple):
     signs: Array  # of the classes
 
     @classmethod
-    def of(cls, objective: Objective, rows: ArrayRows, gram: CoarseGram) -> "CoarseObjective":
+    def of(cls, objective: Objective, rows: ArrayRows, gram: CoarseGram) -> CoarseObjective:
         whole = Chunk(rows, 0, rows.n_rows, 1)
         return cls(objective, gram, whole.weights(), 2.0 * whole.take(rows.targets) - 1)
 

@@ -39,7 +39,7 @@ class HeavyBlock(NamedTuple):
     squares: Array  # the Gram's diagonal
 
     @classmethod
-    def of(cls, rows: Rows, penalty: Penalty, moments: Array, weight: float | None = None) -> "HeavyBlock | None":
+    def of(cls, rows: Rows, penalty: Penalty, moments: Array, weight: float | None = None) -> HeavyBlock | None:
         """None unless there are such columns. `moments` are as for a `Diagonal`, of rows scaled to any `weight`."""
         if moments[1].max() < OVER_PENALTY * penalty.diagonal[rows.intercept :].min():
             return None
@@ -58,7 +58,7 @@ class HeavyBlock(NamedTuple):
     @classmethod
     def _measured(
         cls, places: Array, penalty: Penalty, total_weight: float, spreads: Array, sample: ArrayRows
-    ) -> "HeavyBlock | None":
+    ) -> HeavyBlock | None:
         if not sample.total_weight():
             return None
         heavy, picks = places[sample.intercept :], slice(None) if sample.picks is None else sample.picks

@@ -258,5 +258,7 @@ class SoftmaxHessian:
 
 
 def _repeated(penalty: Penalty, count: int) -> Penalty:
-    operator = None if penalty.operator is None else sp.block_diag([penalty.operator] * count, format="csr")
+    operator = (
+        None if penalty.operator is None else sp.block_diag([sp.csr_array(penalty.operator)] * count, format="csr")
+    )
     return Penalty(penalty.strength, np.tile(penalty.shape, count), operator)

@@ -27,7 +27,7 @@ class Rotation(NamedTuple):
     means: Array
 
     @classmethod
-    def of(cls, rows: Rows, penalty: Penalty, squares: Array) -> "Rotation | None":
+    def of(cls, rows: Rows, penalty: Penalty, squares: Array) -> Rotation | None:
         """None unless the columns' sums of `squares` show huge ones."""
         if not (isinstance(rows, ArrayRows) and rows.n_stored) or penalty.operator is not None:
             return None

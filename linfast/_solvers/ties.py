@@ -19,7 +19,7 @@ class Ties(NamedTuple):
     free: Array | None  # directions that nothing sees
 
     @classmethod
-    def of(cls, rows: Rows, penalty: Penalty, factor: Any, gram: Any = None) -> "Ties | None":
+    def of(cls, rows: Rows, penalty: Penalty, factor: Any, gram: Any = None) -> Ties | None:
         """None if there are none, or this factor of the Hessian has no trouble with them."""
         if not penalty.strength or not is_ill_conditioned(factor):
             return None

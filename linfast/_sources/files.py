@@ -60,7 +60,7 @@ def _cast(column: Any, kind: Any) -> Any:
     """A dataset's types are its first file's, which may be too narrow for a later one's values."""
     try:
         return column if column.type == kind else column.cast(kind)
-    except (ValueError, NotImplementedError):
+    except ValueError, NotImplementedError:
         return column
 
 

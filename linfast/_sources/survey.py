@@ -33,7 +33,7 @@ class Survey:
     moments: Moments | None
 
     @classmethod
-    def of(cls, reader: Reader, wants_moments: bool, number: int, batch: Batch) -> "Survey":
+    def of(cls, reader: Reader, wants_moments: bool, number: int, batch: Batch) -> Survey:
         rows, classes = reader.exploring(batch)
         for category in (
             rows.schema.categories if rows.schema and rows.n_rows >= LARGE_BATCH and not reader.schema else ()
@@ -56,7 +56,7 @@ class Survey:
         shift = np.concatenate([rows.shift, rows.target_shift])
         return cls(rows.schema, form, *facts, {number: rows.n_rows}, {number: counts}, classes, totals, shift, moments)
 
-    def recoded(self, schema: Schema | None, intercept: bool) -> "Survey":
+    def recoded(self, schema: Schema | None, intercept: bool) -> Survey:
         if self.schema is None or schema is None or schema == self.schema:
             return self
         recoding = self.schema.recoding(schema, intercept)
@@ -66,7 +66,7 @@ class Survey:
             self, schema=schema, shift=np.r_[self.shift[:width] @ recoding, self.shift[width:]], moments=moments
         )
 
-    def merge(self, other: "Survey", intercept: bool, is_fixed: bool) -> "Survey":
+    def merge(self, other: Survey, intercept: bool, is_fixed: bool) -> Survey:
         """Unless the schema `is_fixed`, it grows to hold both sides' levels."""
         schema = self.schema if is_fixed or not (self.schema and other.schema) else self.schema.union(other.schema)
         if (self.schema is None) != (other.schema is None) or self.form != other.form:

@@ -66,7 +66,7 @@ def bias_variance(result: BiasVariance, *, ax: Axes | None = None) -> Axes:
 
 def coefficient_path(estimator: Any, X: Any, y: Any, values: Any, *, ax: Axes | None = None) -> Axes:
     """Each coefficient against the `values` of the estimator's alpha or C. The ten largest are named."""
-    name = "C" if "C" in estimator.get_params() else "alpha"
+    name = "C" if estimator.get_params().get("alpha") is None else "alpha"
     ax = axes_or_new(ax)
     fits = [clone(estimator).set_params(**{name: value}).fit(X, y) for value in values]
     # An unpenalised fit has no term for a reference level, whose coefficient is zero.

@@ -3,10 +3,12 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
 from scipy.special import expit, softmax
+from sklearn import linear_model
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import GroupKFold, ShuffleSplit, StratifiedKFold
 from sklearn.preprocessing import PolynomialFeatures
 
+import linfast
 from linfast import Batches, GridEdgeWarning, LogisticRegression, LogisticRegressionCV, reference
 from tests.helpers import assert_fit, labels_for, table
 
@@ -135,3 +137,21 @@ def test_averaging_folds_that_each_lack_a_class(rng):
     assert_allclose(
         LogisticRegressionCV(Cs=[1.0], refit=False).fit(X, y).predict_proba(X)[:, 2:].sum(axis=0), 1, atol=0.5
     )
+
+
+@pytest.mark.filterwarnings("ignore::linfast.GridEdgeWarning")
+def test_alpha_is_the_inverse_of_C(rng):
+    X = table(rng, 200, 4)
+    y, alphas = labels_for(rng, X), np.array([100, 10, 0.1])
+    settings = {"alphas": alphas, "scoring": "neg_log_loss", "tol": 1e-9, "solver": "newton-cholesky"}
+    ours, theirs = (library.LogisticRegressionCV(**settings).fit(X, y) for library in (linfast, linear_model))
+    assert ours.alpha_ == pytest.approx(theirs.alpha_)
+    assert_allclose(ours.alphas_, alphas)
+    assert_allclose(ours.cv_scores_, theirs.scores_[:, 0], rtol=1e-6)
+    model = linfast.LogisticRegression()
+    _, scores = linfast.validation_curve(model, X, y, param_name="alpha", param_range=alphas, scoring="neg_log_loss")
+    assert_allclose(scores.T, ours.cv_scores_, rtol=1e-4)
+    assert linfast.LogisticRegression(alpha=0).fit(X, y).summary(X, y).coef.shape == (5,)
+    for both in (linfast.LogisticRegression(C=2, alpha=2), linfast.LogisticRegressionCV(Cs=3, alphas=3)):
+        with pytest.raises(ValueError, match="only one of them"):
+            both.fit(X, y)
