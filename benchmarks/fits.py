@@ -1,6 +1,5 @@
 """Races to the optimum of least squares, ridge, logistic and softmax regression."""
 
-import contextlib
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
@@ -10,22 +9,20 @@ import scipy.sparse as sp
 from sklearn import linear_model
 
 import linfast
+from benchmarks import older_peers
 from benchmarks.race import Data, Entry, Ladder, Race
-
-with contextlib.suppress(ImportError):
-    from sklearnex import linear_model as intelex
-with contextlib.suppress(ImportError):
-    import glum
-with contextlib.suppress(ImportError):
-    import snapml
+from benchmarks.stopwatch import fit_new
 
 TOLERANCES = [scale * 10.0**-power for power in range(2, 11) for scale in (1, 0.3)]
 ITERATIONS = [4, 5, 6, 7, 8, 10, 12, 15, 19, 24, 30, 38, 48, 60, 80, 110, 150, 220, 320, 500, 1000, 3000]
 
+intelex = partial(older_peers.estimator, "sklearnex")
+glum = partial(older_peers.estimator, "glum", "GeneralizedLinearRegressor")
+
 
 def fitter(estimator: Callable[..., Any], **settings: Any) -> Callable[..., Any]:
     """Fit a new estimator to a race's (X, y) or (X, y, sample_weight)."""
-    return lambda *data: estimator(**settings).fit(*data)
+    return partial(fit_new, estimator, settings)
 
 
 def ladder(label: str, estimator: Callable[..., Any], name: str = "tol", values: Iterable = TOLERANCES) -> Ladder:
@@ -65,7 +62,7 @@ def total_weight(data: Data) -> float:
 
 
 def glum_ladders(family: str, strength: float, data: Data) -> list[Ladder]:
-    model = partial(glum.GeneralizedLinearRegressor, family=family, l1_ratio=0, alpha=strength / total_weight(data))
+    model = partial(glum, family=family, l1_ratio=0, alpha=strength / total_weight(data))
     solvers = ["irls-ls"] * (data[0].shape[1] <= 5000) + ["lbfgs"]
     return [ladder(name, partial(model, solver=name, max_iter=3000), "gradient_tol") for name in solvers]
 
@@ -83,7 +80,7 @@ def least_squares(name: str, data: Callable[[], Data], alpha: float = 0.0, targe
         return ladders + ([] if alpha else [only("lstsq", linear_model.LinearRegression)])
 
     def intelex_ladders(data: Data) -> list[Ladder]:
-        return [only("", partial(intelex.Ridge, alpha) if alpha else intelex.LinearRegression)]
+        return [only("", partial(intelex, "Ridge", alpha) if alpha else partial(intelex, "LinearRegression"))]
 
     entries = {
         "linfast": lambda data: [only("", ours)],
@@ -99,9 +96,13 @@ def logistic(name: str, data: Callable[[], Data], C: float = 1.0, target: float 
         return np.max(np.asarray(data[1])) == 1
 
     def sklearn_ladders(data: Data) -> list[Ladder]:
-        model = partial(linear_model.LogisticRegression, C=C, max_iter=10_000)
+        model = partial(linear_model.LogisticRegression, alpha=1 / C, max_iter=10_000)
         n_coefficients = data[0].shape[1] * np.max(np.asarray(data[1]))
-        solvers = ["newton-cholesky"] * int(n_coefficients <= 3000) + ["newton-cg", "lbfgs"]
+        solvers = ["newton-cholesky", "newton-cd-gram"] * int(n_coefficients <= 3000) + [
+            "newton-cg",
+            "lbfgs",
+            "newton-cd",
+        ]
         ladders = [ladder(solver, partial(model, solver=solver)) for solver in solvers]
         for dual in (False, True) if is_binary(data) else ():
             # LIBLINEAR penalises the intercept; a large constant column makes that matter less.
@@ -111,15 +112,17 @@ def logistic(name: str, data: Callable[[], Data], C: float = 1.0, target: float 
 
     def intelex_ladders(data: Data) -> list[Ladder]:
         # Its L-BFGS runs far past a loose tol, so the iterations are tuned instead.
-        model = partial(intelex.LogisticRegression, C=C, tol=1e-12)
+        model = partial(intelex, "LogisticRegression", C=C, tol=1e-12)
         return [ladder(name, partial(model, solver=name), "max_iter", ITERATIONS) for name in ("lbfgs", "newton-cg")]
 
     def snap_ladders(data: Data) -> list[Ladder]:
-        model = partial(snapml.LogisticRegression, regularizer=1 / C, fit_intercept=True, dual=True)
+        model = partial(
+            older_peers.estimator, "snapml", "LogisticRegression", regularizer=1 / C, fit_intercept=True, dual=True
+        )
         threads = linfast._threads.available_threads()
         entries = ladder("dual", partial(model, n_jobs=threads), values=[0.1, 0.03, *TOLERANCES])
         if hasattr(data[0], "columns"):  # it takes no frames, so it pays for their conversion
-            entries = [Entry(setting, lambda X, y, run=run: run(X.to_numpy(), y)) for setting, run in entries]
+            entries = [Entry(setting, partial(older_peers.on_array, run)) for setting, run in entries]
         return [entries] if is_binary(data) and len(data) == 2 else []  # nor does it take weights
 
     entries = {

@@ -1,6 +1,5 @@
 """Races on data frames, and of prediction."""
 
-import contextlib
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -12,12 +11,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import linfast
-from benchmarks.fits import ladder, only
+from benchmarks.fits import glum, ladder, only
 from benchmarks.race import Data, Entry, Ladder, Race
 from benchmarks.workloads import FLIGHT_NUMBERS, flights_frame
-
-with contextlib.suppress(ImportError):
-    import glum
 
 FLIGHT_CATEGORIES = ["carrier", "origin", "dest", "tailnum"]
 
@@ -32,7 +28,12 @@ def categorical_flights(name: str, is_classifier: bool) -> Race:
 
     def objective(model: Any, data: Data) -> float:
         (X, y), coef = data, (model[-1] if hasattr(model, "steps") else model).coef_
-        margins = getattr(model, "linear_predictor", getattr(model, "decision_function", model.predict))(X)
+        if hasattr(model, "predict"):
+            margins = getattr(model, "decision_function", model.predict)(X)
+        else:  # glum's, which sends only coefficients: the numbers', then each category's in turn
+            levels = OneHotEncoder().fit_transform(X[FLIGHT_CATEGORIES])
+            slopes, effects = np.split(coef, [len(FLIGHT_NUMBERS)])
+            margins = X[FLIGHT_NUMBERS].to_numpy() @ slopes + levels @ effects + model.intercept_
         losses = np.logaddexp(0, margins) - y * margins if is_classifier else (margins - y) ** 2 / 2
         return losses.sum() + np.sum(coef**2) / 2
 
@@ -47,7 +48,7 @@ def categorical_flights(name: str, is_classifier: bool) -> Race:
 
     def glum_ladders(data: Data) -> list[Ladder]:
         settings = {"family": "binomial" if is_classifier else "normal", "l1_ratio": 0, "alpha": 1 / len(data[1])}
-        model = partial(glum.GeneralizedLinearRegressor, **settings)
+        model = partial(glum, **settings)
         return [ladder("irls-ls", model, "gradient_tol", 10.0 ** -np.arange(2, 9))]
 
     ours = linfast.LogisticRegression if is_classifier else linfast.Ridge

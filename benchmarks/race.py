@@ -1,14 +1,24 @@
 """A race: one job, the ways each library can do it, and what makes a result count."""
 
-import ctypes
+import contextlib
 import multiprocessing
-import time
-import warnings
+import os
+import signal
+import socket
+import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
+from threadpoolctl import threadpool_limits
+
+from benchmarks.stopwatch import serve
+
+ROOT = Path(__file__).parents[1]
+OLDER_PYTHON = ROOT / ".venv/older/bin/python"
 Data = tuple[Any, ...]
 
 
@@ -38,47 +48,20 @@ class Attempt(NamedTuple):
     extra_bytes: float
 
 
-def _resident_bytes(field: str) -> float:
-    status = Path("/proc/self/status")
-    lines = status.read_text().splitlines() if status.exists() else []
-    return next((1024 * int(line.split()[1]) for line in lines if line.startswith(field)), float("nan"))
-
-
-def _attempt(race: Race, entry: Entry, data: Data, inspect: bool) -> Attempt:
-    if not inspect:
-        start = time.perf_counter()
-        entry.run(*data)
-        return Attempt(time.perf_counter() - start, float("nan"), float("nan"))
-    if (peak_reset := Path("/proc/self/clear_refs")).exists():
-        ctypes.CDLL(None).malloc_trim(0)  # or memory that was freed but kept would be reused unseen
-        peak_reset.write_text("5")
-    before, start = _resident_bytes("VmRSS"), time.perf_counter()
-    result = entry.run(*data)
-    seconds, extra_bytes = time.perf_counter() - start, _resident_bytes("VmHWM") - before
-    return Attempt(seconds, race.loss(result, data), extra_bytes)
-
-
-def _serve(connection: Any, race: Race, ladder: Ladder, data: Data) -> None:
-    warnings.simplefilter("ignore")
-    while True:
-        rung, inspect = connection.recv()
-        try:
-            connection.send(_attempt(race, ladder[rung], data, inspect))
-        except Exception as error:  # a peer that cannot take this input loses; it does not end the run
-            connection.send(f"{type(error).__name__}: {error}"[:200])
-
-
 class Runner:
     """A process of its own for one solver, since the libraries' idle thread pools slow one another."""
 
     def __init__(self, race: Race, ladder: Ladder, data: Data) -> None:
-        context = multiprocessing.get_context("fork")
-        self.connection, remote = context.Pipe()
-        self.process = context.Process(target=_serve, args=(remote, race, ladder, data))
-        self.process.start()
-        remote.close()
+        self.connection, remote = multiprocessing.Pipe()
+        self.loss = lambda result: race.loss(result, data)
+        with remote:
+            self._start(remote, [entry.run for entry in ladder], data)
 
-    def __enter__(self) -> "Runner":
+    def _start(self, remote: Connection, runs: list, data: Data) -> None:
+        self.process = multiprocessing.get_context("fork").Process(target=serve, args=(remote, runs, data, self.loss))
+        self.process.start()
+
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -89,6 +72,40 @@ class Runner:
         """The attempt, or why there is none."""
         self.connection.send((rung, inspect))
         try:
-            return self.connection.recv() if self.connection.poll(deadline) else f"over {deadline:.1f} s"
+            answer = self.connection.recv() if self.connection.poll(deadline) else f"over {deadline:.1f} s"
         except EOFError:
             return "crashed"
+        return answer if isinstance(answer, str) else Attempt(*answer)
+
+
+@cache
+def _older_server() -> Connection:
+    requests, remote = multiprocessing.Pipe()
+    with remote:
+        command = [OLDER_PYTHON, "-m", "benchmarks.older_peers", str(remote.fileno())]
+        subprocess.Popen(command, pass_fds=[remote.fileno()], cwd=ROOT)
+    return requests
+
+
+class OlderRunner(Runner):
+    """For one of older_peers.py. Its process sends back the coefficients, and their loss is found here."""
+
+    sent: Data | None = None
+
+    def _start(self, remote: Connection, runs: list, data: Data) -> None:
+        requests = _older_server()
+        requests.send((runs, None if data is OlderRunner.sent else data))
+        with socket.socket(fileno=os.dup(requests.fileno())) as channel:
+            socket.send_fds(channel, [b"."], [remote.fileno()])
+        self.child, OlderRunner.sent = requests.recv(), data
+
+    def __exit__(self, *_: object) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(self.child, signal.SIGKILL)
+
+    def attempt(self, rung: int, deadline: float | None = None, inspect: bool = True) -> Attempt | str:
+        found = super().attempt(rung, deadline, inspect)
+        if isinstance(found, str) or not inspect:
+            return found
+        with threadpool_limits(1):  # or idle workers here would spin against the peer's next run
+            return found._replace(loss=self.loss(found.loss))

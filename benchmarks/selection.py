@@ -22,7 +22,7 @@ def ridge_cv(name: str, data: Callable[[], Data], cv: int | None, target: float 
 
 
 def logistic_cv(name: str, data: Callable[[], Data], target: float = 2.0) -> Race:
-    settings = {"Cs": np.logspace(-4, 4, 10), "cv": 5, "scoring": "neg_log_loss"}
+    settings = {"alphas": np.logspace(4, -4, 10), "cv": 5, "scoring": "neg_log_loss"}
     theirs = partial(linear_model.LogisticRegressionCV, max_iter=1000, **settings)
     entries = {
         "linfast": lambda data: [only("", linfast.LogisticRegressionCV, **settings)],
@@ -30,7 +30,11 @@ def logistic_cv(name: str, data: Callable[[], Data], target: float = 2.0) -> Rac
             ladder(name, partial(theirs, solver=name), "tol", [1e-4, 1e-6]) for name in ("newton-cholesky", "lbfgs")
         ],
     }
-    return Race(name, data, entries, lambda model, data: -model.scores_[1].mean(axis=0).max(), None, target, 1e-5)
+
+    def loss(model: Any, data: Data) -> float:
+        return -getattr(model, "cv_scores_", model.scores_).mean(axis=0).max()
+
+    return Race(name, data, entries, loss, None, target, 1e-5)
 
 
 def curve(name: str, data: Callable[[], Data], function: str, model: str = "Ridge", target: float = 2.0) -> Race:

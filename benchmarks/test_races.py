@@ -9,7 +9,8 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 
-from benchmarks.race import Attempt, Data, Entry, Ladder, Race, Runner
+from benchmarks import older_peers
+from benchmarks.race import OLDER_PYTHON, Attempt, Data, Entry, Ladder, OlderRunner, Race, Runner
 from benchmarks.races import HEADLINE
 from benchmarks.sweep import SWEEP
 
@@ -54,10 +55,12 @@ def _size_of(X: object) -> int | None:
     return X.nbytes if isinstance(X, np.ndarray) else None
 
 
-def climb(race: Race, ladder: Ladder, standing: Standing, patience: float) -> tuple[int, Attempt] | str:
+def climb(
+    start: type[Runner], race: Race, ladder: Ladder, standing: Standing, patience: float
+) -> tuple[int, Attempt] | str:
     """The loosest rung that counts or, failing that, the last one that finished."""
     reached: tuple[int, Attempt] | str = ""
-    with Runner(race, ladder, standing.data) as runner:
+    with start(race, ladder, standing.data) as runner:
         for rung in range(len(ladder)):
             attempt = runner.attempt(rung, min(LONGEST_FIT, 0.4 + 1.5 * patience))
             if isinstance(attempt, str):
@@ -89,14 +92,15 @@ def test_sweep(benchmark, name, library):
 
 def run_race(benchmark, name, library):
     race, benchmark.group = RACES[name], name
-    if find_spec(library) is None:
+    start = OlderRunner if library in older_peers.MODULES else Runner
+    if not (OLDER_PYTHON.exists() if start is OlderRunner else find_spec(library)):
         pytest.skip(f"{library} is not installed")
     try:
         standing, finishers, failure = standing_in(name), [], ""
     except FileNotFoundError as error:
         pytest.skip(str(error))
     for ladder in race.entries[library](standing.data):
-        reached = climb(race, ladder, standing, standing.fastest_peer)
+        reached = climb(start, race, ladder, standing, standing.fastest_peer)
         if isinstance(reached, str):
             failure = reached
             continue
@@ -110,7 +114,7 @@ def run_race(benchmark, name, library):
         pytest.skip(f"{library}: {failure}")
     misses, _, entry, attempt = min(finishers, key=lambda finisher: finisher[:2])
 
-    with Runner(race, [entry], standing.data) as runner:
+    with start(race, [entry], standing.data) as runner:
         is_contender = not misses and attempt.seconds < 2 * standing.fastest_peer
 
         def timed() -> None:
