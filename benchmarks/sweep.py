@@ -139,6 +139,8 @@ def races() -> list[Race]:
         least_squares("ridge, 7,001 x 1,103, hidden factors", partial(factors, 7001, 1103), 1.0),
         least_squares("ridge, 601 x 4,001, hidden factors", partial(factors, 601, 4001), 1.0),
         logistic("logistic, 20,011 x 401, hidden factors", partial(factors, 20_011, 401, 2)),
+        least_squares("ridge, 21,001 x 557, nearly collinear", partial(factors, 21_001, 557, 0, 0.01), 1.0),
+        logistic("logistic, 9,001 x 503, nearly collinear", partial(factors, 9001, 503, 2, 0.01)),
         untuned("SGD untuned, 30,011 x 301, hidden factors", partial(factors, 30_011, 301, 2), True),
         least_squares("OLS, polars of mixed types", partial(mixed_types, pl.DataFrame)),
         logistic("logistic, pandas of mixed types", partial(mixed_types, pd.DataFrame, 2)),

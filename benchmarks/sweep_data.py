@@ -49,10 +49,10 @@ def embeddings(n_rows: int, n_columns: int, n_classes: int, dtype: str) -> Data:
     return X.astype(dtype), draw_targets(X, n_classes, rng)
 
 
-def factors(n_rows: int, n_columns: int, n_classes: int = 0) -> Data:
+def factors(n_rows: int, n_columns: int, n_classes: int = 0, noise: float = 1.0) -> Data:
     """Unscaled columns that mostly repeat a few hidden ones."""
     rng = np.random.default_rng(SEED + 2)
-    X = rng.normal(size=(n_rows, 9)) @ rng.normal(size=(9, n_columns)) + rng.normal(size=(n_rows, n_columns))
+    X = rng.normal(size=(n_rows, 9)) @ rng.normal(size=(9, n_columns)) + noise * rng.normal(size=(n_rows, n_columns))
     return X * rng.lognormal(size=n_columns) + 5, draw_targets(X, n_classes, rng)
 
 

@@ -36,12 +36,14 @@ def loss_for(n_classes: int) -> tuple[Loss, int]:
 class Objective:
     """Σ s logloss + penalty. Two classes have one column of coefficients; more have one each."""
 
+    allows_single = True  # until a rough Gram has proved too rough for these columns
+
     def __init__(self, rows: Rows, n_classes: int, penalty: Penalty) -> None:
         self.rows, self.n_classes, self.penalty = rows, n_classes, penalty
         self.loss, self.n_outputs = loss_for(n_classes)
 
     def evaluate(self, coef: Array, curvature: Curvature = Curvature.NO_CURVATURE, single: bool = False) -> Point:
-        rows = self.rows
+        rows, single = self.rows, single and self.allows_single
         if self.n_outputs > 1 and curvature and not rows.n_exclusive and not coef[rows.intercept :].any():
             return self.point(coef, self._flat_sums(coef, curvature, single))
         return self.point(coef, rows.sweep(coef, self.loss, self.n_outputs, curvature, single))

@@ -142,3 +142,14 @@ def test_a_weak_direction_is_noticed_whatever_the_pivots():
     triangle = np.eye(120) - 0.06 * np.tri(120, k=-1)
     assert rough_factor(triangle @ triangle.T, np.zeros(120), None) is None
     assert rough_factor(triangle @ triangle.T, np.ones(120), None) is not None
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_many_weak_directions(rng, n_classes):
+    width = 100 if n_classes else 410
+    X = rng.normal(size=(2500, 5)) @ rng.normal(size=(5, width)) + 0.003 * rng.normal(size=(2500, width))
+    if not n_classes:
+        y = X[:, 0] + rng.normal(size=len(X))
+        return assert_fit(Ridge(1e-3).fit(X, y), reference.ridge(X, y, 1e-3))
+    y = np.digitize(X[:, 0] + rng.logistic(size=len(X)), [-1, 1][: n_classes - 1])
+    assert_logistic_optimum(LogisticRegression(C=1e4, solver="newton").fit(X, y), X, y)

@@ -8,7 +8,7 @@ from linfast._kernels import Loss
 from linfast._moments import Moments
 from linfast._penalty import Penalty
 from linfast._rows import Rows
-from linfast._solvers.factor import EPS, RESOLUTION, Factor, factorise, factorise_roughly, gram_times
+from linfast._solvers.factor import EPS, RESOLUTION, Factor, factorise, factorise_roughly, gram_times, is_too_rough
 from linfast._solvers.shortest import least_norm
 from linfast._solvers.ties import TiedFactor, Ties
 from linfast._typing import Array
@@ -49,7 +49,8 @@ def solve_direct(
 ) -> Solution:
     resolution = resolution or RESOLUTION[moments.single]
     factor: Any = factorise_roughly(rows, moments.gram, penalty) if moments.single else None
-    if moments.single and factor is None and rows.n_rows < 2 * rows.width:  # many directions are likely to be weak
+    # With few rows, many directions are sure to be weak.
+    if moments.single and factor is None and (rows.n_rows < 2 * rows.width or is_too_rough(moments.gram, penalty)):
         return solve_direct(rows, Moments.of(rows), penalty, metric=metric)
     factor = factor or factorise(rows, moments.gram, penalty, lambda v: gram_times(rows, v), resolution)
     ties = Ties.of(rows, penalty, factor, None if moments.single else moments.gram)

@@ -15,7 +15,16 @@ from linfast._penalty import Penalty
 from linfast._rows.base import ROWS_AT_ONCE
 from linfast._rows.chunk import Chunk
 from linfast._solvers.diagonal import Diagonal
-from linfast._solvers.factor import EPS, RESOLUTION, Factor, cholesky, factorise, factorise_roughly, rounding_noise
+from linfast._solvers.factor import (
+    EPS,
+    RESOLUTION,
+    Factor,
+    cholesky,
+    factorise,
+    factorise_roughly,
+    is_too_rough,
+    rounding_noise,
+)
 from linfast._solvers.heavy import HeavyBlock
 from linfast._solvers.rough import RoughFactor
 from linfast._typing import Array
@@ -92,16 +101,16 @@ def build(
     objective: Objective, tier: Tier, point: Point, seed: int, heavy: HeavyBlock | None = None
 ) -> Preconditioner | None:
     """The preconditioner at `point`, or None if the tier's sample misses some direction of the data."""
-    rows = objective.rows
+    rows, single = objective.rows, tier.single and objective.allows_single
     if tier.curvature == Curvature.DIAGONAL:
         diagonal = Diagonal(point.curvature, objective.penalty, rows.intercept, heavy=heavy)
         return diagonal if objective.n_outputs == 1 else Balanced(diagonal)
     if tier.curvature == Curvature.CLASS_PAIRS:
-        return SoftmaxHessian(objective, point, tier.single)
+        return SoftmaxHessian(objective, point, single)
     if tier.n_rows == rows.n_rows:
-        blocks: ClassBlocks | None = exact_blocks(objective, point.coef, point.curvature, tier.single)
+        blocks: ClassBlocks | None = exact_blocks(objective, point.coef, point.curvature, single)
     else:
-        blocks = _sampled_blocks(objective, point.coef, tier.n_rows / rows.n_rows, tier.single, seed)
+        blocks = _sampled_blocks(objective, point.coef, tier.n_rows / rows.n_rows, single, seed)
     return blocks if blocks is None or objective.n_outputs == 1 else Balanced(blocks)
 
 
@@ -166,6 +175,9 @@ def block_factor(
     if gram is None:
         gram = _measure_grams(objective, coef, slice(output, output + 1), single)[0]
     rough = factorise_roughly(rows, gram, objective.penalty) if single else None
+    if single and rough is None and is_too_rough(gram, objective.penalty):
+        objective.allows_single = False
+        return block_factor(objective, coef, output, None, False)
     return rough or factorise(rows, gram, objective.penalty, times, RESOLUTION[single])
 
 
