@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # Install the committed source in each supported way, each in a new environment outside the checkout, and run the
-# main job there. PYTHONS names the interpreters to try.
+# main job there. PYTHONS names the interpreters to try, the oldest first.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
-read -ra pythons <<<"${PYTHONS:-python3.15 python3.14}"
+read -ra pythons <<<"${PYTHONS:-python3.14 python3.15}"
 
 try() { # name, interpreter, then pip's arguments
   echo "== $1"
