@@ -13,10 +13,9 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from threadpoolctl import threadpool_limits
-
 from benchmarks.stopwatch import serve
 
+FORK = multiprocessing.get_context("fork")
 ROOT = Path(__file__).parents[1]
 OLDER_PYTHON = ROOT / ".venv/older/bin/python"
 Data = tuple[Any, ...]
@@ -53,12 +52,14 @@ class Runner:
 
     def __init__(self, race: Race, ladder: Ladder, data: Data) -> None:
         self.connection, remote = multiprocessing.Pipe()
-        self.loss = lambda result: race.loss(result, data)
+        self.race, self.data = race, data
         with remote:
             self._start(remote, [entry.run for entry in ladder], data)
 
     def _start(self, remote: Connection, runs: list, data: Data) -> None:
-        self.process = multiprocessing.get_context("fork").Process(target=serve, args=(remote, runs, data, self.loss))
+        self.process = FORK.Process(
+            target=serve, args=(remote, runs, data, lambda result: self.race.loss(result, data))
+        )
         self.process.start()
 
     def __enter__(self) -> Self:
@@ -88,13 +89,18 @@ def _older_server() -> Connection:
 
 
 class OlderRunner(Runner):
-    """For one of older_peers.py. Its process sends back the coefficients, and their loss is found here."""
+    """For one of older_peers.py, which sends back coefficients.
+
+    Only children touch the data: once polars has started its threads here, every later fork would deadlock.
+    """
 
     sent: Data | None = None
 
     def _start(self, remote: Connection, runs: list, data: Data) -> None:
         requests = _older_server()
-        requests.send((runs, None if data is OlderRunner.sent else data))
+        sender = FORK.Process(target=requests.send, args=[(runs, None if data is OlderRunner.sent else data)])
+        sender.start()
+        sender.join()
         with socket.socket(fileno=os.dup(requests.fileno())) as channel:
             socket.send_fds(channel, [b"."], [remote.fileno()])
         self.child, OlderRunner.sent = requests.recv(), data
@@ -107,5 +113,6 @@ class OlderRunner(Runner):
         found = super().attempt(rung, deadline, inspect)
         if isinstance(found, str) or not inspect:
             return found
-        with threadpool_limits(1):  # or idle workers here would spin against the peer's next run
-            return found._replace(loss=self.loss(found.loss))
+        with Runner(self.race, [Entry("", lambda *_: found.loss)], self.data) as judge:
+            judged = judge.attempt(0)
+        return judged if isinstance(judged, str) else found._replace(loss=judged.loss)
