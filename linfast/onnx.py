@@ -109,10 +109,8 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
         labels = np.array(model.classes_.tolist())
         labels = labels if labels.dtype.kind == "U" else labels.astype(np.int64)
         graph("Gather", labels, graph("ArgMax", scores, axis=1, keepdims=0), into=operator.outputs[0])
-        is_raw, method = (
-            container.get_options(model, {"raw_scores": False})["raw_scores"],
-            _calibration_of(scope, model),
-        )
+        is_raw = container.get_options(model, {"raw_scores": False})["raw_scores"]
+        method = _calibration_of(scope, model)
         if hasattr(model, "predict_proba") and (method or not is_raw):
             # Of the margins -m and m, softmax would give sigmoid(2 m).
             scores = graph("Softmax", graph("Mul", scores, np.array([0.5 if len(model.coef_) == 1 else 1.0])), axis=1)
