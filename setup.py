@@ -52,7 +52,7 @@ class BuildKernels(build_ext):
             try:
                 objects = self.compiler.compile([str(probe)], folder, extra_postargs=flags)
                 self.compiler.link_shared_object(objects, "probe.so", folder, extra_postargs=flags)
-            except CompileError, LinkError:
+            except (CompileError, LinkError):
                 return False
         return True
 
