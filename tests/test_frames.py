@@ -356,6 +356,12 @@ def test_counts_with_a_mark_for_missing_are_no_levels(mark):
     assert len(Ridge().fit(frame.cast({"rooms": pl.Categorical}), "y").coef_) == 9
 
 
+@pytest.mark.parametrize("band", ["3+", ">2", "≥ 3"])
+def test_counts_with_an_open_band_are_levels(band):
+    frame = pd.DataFrame({"children": ["None", "1", "2", band] * 5, "y": [0.0, 1, 4, 9] * 5})
+    assert_allclose(LinearRegression().fit(frame, "y").predict(frame), frame["y"], atol=1e-12)
+
+
 @pytest.mark.parametrize("unit", [1, 1.0])
 def test_a_category_of_numbers_survives_parquet(rng, tmp_path, unit):
     frame = pd.DataFrame({"x": rng.normal(size=200), "store": pd.Categorical(unit * rng.integers(3, 8, 200))})

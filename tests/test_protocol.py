@@ -16,7 +16,7 @@ ESTIMATORS = [cls() for cls in PUBLIC if isinstance(cls, type) and issubclass(cl
 
 
 def expected_failures(estimator):
-    if not isinstance(estimator, linfast.SGDRegressor | linfast.SGDClassifier):
+    if not isinstance(estimator, linfast.SGDRegressor):
         return {}
     reason = "repeating a row changes the path of descent, which stops short of the digits compared"
     return {f"check_sample_weight_equivalence_on_{form}_data": reason for form in ("dense", "sparse")}

@@ -20,6 +20,7 @@ MANY_LEVELS = 300  # a column with more goes last, where the solvers can elimina
 FEW_LEVELS = 20
 MISSING_AS_TEXT = re.compile(r"#?n/?a|<na>|nan|null|none|\\n|\?|\.|-+", re.IGNORECASE)
 NUMBER_AS_TEXT = re.compile(r"\W{0,3}\d[\d.,'\s]*([eE][-+]?\d+)?\W{0,3}")
+OPEN_BAND = re.compile(r"[<>≤≥].*|.*\+")  # such as "3+", beside which "None" is a count of zero
 
 
 @dataclass(frozen=True)
@@ -79,8 +80,9 @@ class Category:
                     "codes, to a categorical type."
                 )
         elif self.is_text:
-            others = [level for level in self.levels if not NUMBER_AS_TEXT.fullmatch(str(level))]
-            if 0 < len(others) < count and all(MISSING_AS_TEXT.fullmatch(str(level).strip()) for level in others):
+            texts = [str(level).strip() for level in self.levels]
+            others = [text for text in texts if not NUMBER_AS_TEXT.fullmatch(text) or OPEN_BAND.fullmatch(text)]
+            if 0 < len(others) < count and all(map(MISSING_AS_TEXT.fullmatch, others)):
                 raise ValueError(
                     f"Column {self.name!r} is text, but looks like numbers with {others[0]!r} for a missing value. "
                     "Fill or drop those rows and convert it to numbers or, to keep each value as a level, to a "
