@@ -55,6 +55,7 @@ cdef class Block:
                     and (picks.size == 0 or 0 <= picks.min() <= picks.max() < n_stored)):
                 raise ValueError(f"Row numbers must be contiguous integers from 0 to {n_stored - 1}.")
             rows.picks, rows.count = <Py_ssize_t*>cnp.PyArray_DATA(picks), picks.size
+            rows.sparse.n_picks = picks.size
 
 
 cdef struct Tiling:

@@ -5,6 +5,10 @@ cdef enum:
     ROWS_BEHIND_STARTS = 12  # a sparse row is requested once its start has arrived
 
 
+cdef inline Py_ssize_t row_bytes(const Rows* rows) noexcept nogil:
+    return rows.dense.n_columns * rows.dense.item_bytes
+
+
 cdef Py_ssize_t rows_to_look_ahead(const Rows* rows) noexcept nogil:
     """Enough to cover the wait for memory, and few enough to stay in the first cache."""
     if rows.width <= 32:
@@ -21,21 +25,28 @@ cdef inline Py_ssize_t request_labels(const Rows* rows, Span span, Py_ssize_t i)
     return row
 
 
-cdef inline void request_row(const Rows* rows, Span span, Py_ssize_t i) noexcept nogil:
-    """Prefetch all of that row but the middle of its dense part, which `load_row` spreads over its work."""
+cdef inline void request_run(const char* start, Py_ssize_t n_bytes, bint whole) noexcept nogil:
+    if whole:
+        request(start, n_bytes)
+    else:
+        prefetch(start)
+        prefetch(start + n_bytes - 1)
+
+
+cdef inline void request_row(const Rows* rows, Span span, Py_ssize_t i, bint sparse_whole) noexcept nogil:
+    """Prefetch the ends of that row. `load_row` and `sparse_dot` spread the rest over their work."""
     cdef const Sparse* sparse = &rows.sparse
     cdef Py_ssize_t start, count, row = request_labels(rows, span, i)
     cdef Py_ssize_t index_bytes = 8 if sparse.long_indices else 4, value_bytes = 4 if sparse.single else 8
     if rows.dense.values and rows.dense.column_step == 1:
-        prefetch(address_of(&rows.dense, row))
-        prefetch(address_of(&rows.dense, row) + rows.dense.n_columns * rows.dense.item_bytes - 1)
+        request_run(address_of(&rows.dense, row), row_bytes(rows), False)
     if sparse.n_columns:
         prefetch(<const char*>sparse.starts + row * index_bytes)
         row = row_at(span, max(0, min(i - ROWS_BEHIND_STARTS, span.count - 1)))
         start = index_at(sparse, sparse.starts, row)
         count = index_at(sparse, sparse.starts, row + 1) - start
-        request(<const char*>sparse.values + start * value_bytes, count * value_bytes)
-        request(<const char*>sparse.columns + start * index_bytes, count * index_bytes)
+        request_run(<const char*>sparse.values + start * value_bytes, count * value_bytes, sparse_whole)
+        request_run(<const char*>sparse.columns + start * index_bytes, count * index_bytes, sparse_whole)
 
 
 cdef inline void copy_row(const real* row, const char* upcoming, const Dense* dense, const double* shift,

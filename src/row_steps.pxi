@@ -127,10 +127,10 @@ cdef inline void step_on_row(Descent* job, Py_ssize_t i, double rate) noexcept n
     else:
         curvature = find_slopes(job, job.slopes, splat(entry_of(&job.rows.targets, row)), splat(weight_of(job, row)))
     if job.sparse.n_columns:
-        request_row(&job.rows, job.span, i + ROWS_AHEAD)
+        request_row(&job.rows, job.span, i + ROWS_AHEAD, job.n_outputs > 1)
     elif i & 1:  # a prefetch holds up all that follows until its page is found, and two are found as soon as one
-        request_row(&job.rows, job.span, i + ROWS_AHEAD)
-        request_row(&job.rows, job.span, i + ROWS_AHEAD + 1)
+        request_row(&job.rows, job.span, i + ROWS_AHEAD, True)
+        request_row(&job.rows, job.span, i + ROWS_AHEAD + 1, True)
     load_ahead(job, i + 3)
     if job.scales:
         limit_slopes(job, buffer_for(job, i), direction, rate, leverage, lane(curvature, 0))

@@ -13,6 +13,7 @@ cdef struct Sparse:
     bint single
     bint long_indices
     bint has_counts  # its values are int64, which only a GATHER of depth 1 can read
+    Py_ssize_t n_picks  # in the list that spans are part of, so that rows beyond a span can be prefetched
 
 cdef enum Operation:
     GATHER  # lines += X table
@@ -40,7 +41,7 @@ cdef inline double value_at(const Sparse* sparse, Py_ssize_t i) noexcept nogil:
 cdef Sparse describe_sparse(matrix) except *:
     """The arrays of a CSR matrix whose indices the caller has checked."""
     if matrix is None:
-        return Sparse(NULL, NULL, NULL, 0, 0, False, False, False)
+        return Sparse(NULL, NULL, NULL, 0, 0, False, False, False, 0)
     cdef cnp.ndarray values = matrix.data, columns = matrix.indices, starts = matrix.indptr
     if not (cnp.PyArray_TYPE(values) in (cnp.NPY_FLOAT, cnp.NPY_DOUBLE, cnp.NPY_INT64)
             and columns.dtype == starts.dtype
@@ -49,4 +50,4 @@ cdef Sparse describe_sparse(matrix) except *:
         raise ValueError("Expected contiguous CSR arrays: float or int64 values, and indices of one integer type.")
     return Sparse(cnp.PyArray_DATA(values), cnp.PyArray_DATA(columns), cnp.PyArray_DATA(starts),
                   matrix.shape[1], columns.size, cnp.PyArray_ITEMSIZE(values) == 4, cnp.PyArray_ITEMSIZE(columns) == 8,
-                  cnp.PyArray_ISINTEGER(values))
+                  cnp.PyArray_ISINTEGER(values), 0)

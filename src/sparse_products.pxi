@@ -1,5 +1,10 @@
 # Products of CSR rows with a table. One of a single column is read entry by entry; for others see deep_tables.pxi.
 
+cdef enum:
+    VALUES_AHEAD = 768
+    PICKS_AHEAD = 2
+
+
 cdef inline void read_four(const index* columns, Py_ssize_t* out) noexcept nogil:
     """Loads are what a sparse row costs, so short indices come two in a word, and values in pairs."""
     cdef uint64_t word
@@ -42,9 +47,8 @@ cdef inline double sparse_dot(const summable* values, const index* columns, Py_s
             short_sum += values[i] * coef[columns[i]]
         return short_sum
     for i in range(0, last, 4):
-        if ahead:
-            prefetch(values + i + ahead)
-            prefetch(columns + i + 2 * ahead)
+        prefetch(values + i + ahead)
+        prefetch(columns + i + ahead)
         sums += dot_four(load_pair(values + i), load_pair(values + i + 2), columns + i, coef)
     sums += dot_four(load_pair(untaken) * load_pair(values + last),
                      load_pair(untaken + 2) * load_pair(values + last + 2), columns + last, coef)
@@ -90,12 +94,14 @@ cdef inline void apply_to_rows(Operation operation, const real* values, const in
                                const Sparse* sparse, Span span, Table table, double* lines,
                                Py_ssize_t pitch) noexcept nogil:
     cdef const index* starts = <const index*>sparse.starts
-    cdef Py_ssize_t i, row, ahead = 0 if span.picks else 512
+    cdef Py_ssize_t i, row, ahead = VALUES_AHEAD
     if table.depth > 1:
         apply_in_rounds(operation, values, columns, sparse[0], span, table, lines, pitch)
         return
     for i in range(span.count):
         row = row_at(span, i)
+        if span.picks:
+            ahead = starts[span.picks[min(span.first + i + PICKS_AHEAD, sparse.n_picks - 1)]] - starts[row]
         apply_to_row(operation, values + starts[row], columns + starts[row], starts[row + 1] - starts[row],
                      table, lines + i, ahead)
 
@@ -108,7 +114,7 @@ cdef inline void gather_counts(const index* columns, const Sparse* sparse, Span 
     for i in range(span.count):
         row = row_at(span, i)
         lines[i] += sparse_dot(<const int64_t*>sparse.values + starts[row], columns + starts[row],
-                               starts[row + 1] - starts[row], table.values, 512)
+                               starts[row + 1] - starts[row], table.values, VALUES_AHEAD)
 
 
 cdef inline void apply_sparse(Operation operation, const Sparse* sparse, Span span, Table table,

@@ -47,12 +47,13 @@ class TextbookEpochs:
         problem, self.weight = stepper.problem, stepper.mean_weight * rows.n_rows
         self.is_full_batch = problem.steps_in(rows.n_rows) == 1
         self.gradient: Array | None = None
-        self.start = walk.coef.copy()
+        self.baseline = 0.0  # the objective at the start or, if that is worse, of the model that is all zeros
         self.values: list[float] = []
 
     def run(self, most_epochs: int) -> list[tuple[Array, float]]:
         """The models of at least one more epoch, and their objectives."""
-        problem, models = self.stepper.problem, []
+        problem, models, start = self.stepper.problem, [], self.walk.coef
+        starts = [] if self.values else [start.copy(), 0 * start] if start.any() else [start.copy()]
         shares_pass = self.is_full_batch and self.walk.n_steps + 1 < self.walk.average_from
         for _ in range(1 if shares_pass else min(most_epochs, problem.models_per_pass(self.rows))):
             self.stepper.epoch(self.rows, self.walk, self.steps, self.gradient)
@@ -62,13 +63,15 @@ class TextbookEpochs:
                 break
         if shares_pass:
             point = problem.evaluate(self.rows, self.weight, models[0])
-            values, self.gradient = [point.value], point.gradient
+            values = [*(problem.values(self.rows, self.weight, starts) if starts else []), point.value]
+            self.gradient = point.gradient
         else:
-            values = problem.values(self.rows, self.weight, models)
+            values = problem.values(self.rows, self.weight, starts + models)
+        self.baseline, values = max([self.baseline, *values[: len(starts)]]), values[len(starts) :]
         for value in values:
             self.values.append(value)
             has_jumped = value > BLOWN_UP * min(self.values)
-            if not value < math.inf or (has_jumped and value > BLOWN_UP * self._baseline()):
+            if not value < math.inf or (has_jumped and value > BLOWN_UP * self.baseline):
                 self._refuse()
         return list(zip(models, values, strict=True))
 
@@ -93,13 +96,8 @@ class TextbookEpochs:
                 self._refuse()
         elif self.steps.power == 1 and not has_stalled:
             return  # these gradients are bounded, and Bottou's schedule starts by overshooting on purpose
-        if value > (2 if problem.loss == Loss.SQUARED else 10) * self._baseline():
+        if value > (2 if problem.loss == Loss.SQUARED else 10) * self.baseline:
             self._refuse()
-
-    def _baseline(self) -> float:
-        """The objective at the start or, after a warm start, of the model that is all zeros if that is worse."""
-        starts = [self.start, 0 * self.start] if self.start.any() else [self.start]
-        return max(self.stepper.problem.values(self.rows, self.weight, starts))
 
     def _refuse(self) -> NoReturn:
         refuse_divergence(self.stepper, self.rows, self.first_steps, self.values)
