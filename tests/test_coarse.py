@@ -125,3 +125,11 @@ def test_a_missing_value_is_named(rng, model, shape):
 def test_cosines_tell_how_many_dimensions_the_rows_fill(rng, n_factors):
     X = np.repeat(rng.normal(size=(200, n_factors)), 1000 // n_factors, axis=1) * rng.lognormal(0, 3, 1000) + 50
     assert 0.6 < n_factors * coarse.mean_squared_cosine(ArrayRows(X, intercept=True)) < 1.4
+
+
+@pytest.mark.parametrize(("n_rows", "is_copied"), [(1000, True), (1500, False)])
+def test_float32_is_copied_only_if_a_gram_would_take_as_much_memory(rng, solves, n_rows, is_copied):
+    X = rng.normal(3, 1, (n_rows, 60)).astype(np.float32)
+    y = labels_for(rng, X.astype(float))
+    assert_logistic_optimum(LogisticRegression().fit(X, y), X.astype(float), y)
+    assert bool(solves) == is_copied

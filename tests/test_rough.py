@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 from linfast import LinearRegression, LogisticRegression, Ridge, reference
 from linfast._kernels import Curvature, Loss, kernels
+from linfast._moments import Moments
 from linfast._solvers.rough import rough_factor
 from tests.designs import DESIGNS, every_level, heavy_tails, plain, rare_flags, repeated_and_constant
 from tests.helpers import assert_fit, assert_logistic_optimum, labels_for
@@ -153,3 +154,13 @@ def test_many_weak_directions(rng, n_classes):
         return assert_fit(Ridge(1e-3).fit(X, y), reference.ridge(X, y, 1e-3))
     y = np.digitize(X[:, 0] + rng.logistic(size=len(X)), [-1, 1][: n_classes - 1])
     assert_logistic_optimum(LogisticRegression(C=1e4, solver="newton").fit(X, y), X, y)
+
+
+@pytest.mark.parametrize(("noise", "alpha", "is_rough"), [(0.003, 1e-3, False), (0.003, 1e3, True), (1, 1e-3, True)])
+def test_a_glance_spares_a_gram_that_would_be_too_rough(rng, monkeypatch, noise, alpha, is_rough):
+    X = rng.normal(size=(9000, 5)) @ rng.normal(size=(5, 410)) + noise * rng.normal(size=(9000, 410))
+    y, grams, measure = X[:, 0] + rng.normal(size=len(X)), [], Moments.of
+    monkeypatch.setattr("linfast._solvers.roughness.GLANCE_FROM", 0)
+    monkeypatch.setattr(Moments, "of", lambda rows, single=False: grams.append(single) or measure(rows, single))
+    assert_fit(Ridge(alpha).fit(X, y), reference.ridge(X, y, alpha))
+    assert grams == [is_rough]

@@ -80,4 +80,4 @@ class Border(NamedTuple):
             own = inverse @ (self.axes.T @ change / lengths) / lengths
             return change - solved @ own, self.basis @ own
 
-        return solve_both, abs(inverse).max(initial=1)
+        return solve_both, float(abs(inverse).max(initial=1))

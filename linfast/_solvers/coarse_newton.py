@@ -22,6 +22,7 @@ from linfast._typing import Array
 
 BITS, BEST_ACCURACY = 8, 3e-3
 LEAST_WIDTH = 500
+GRAM_BYTES = 20  # for each entry, with its factor and the slab that it is measured from
 PASSES_SAVED = 6  # beside the Gram
 ITERATIONS_IF_UNCORRELATED = 20  # over all the steps
 FAR = 0.01  # from this share of the objective on, a decrement is far above the copy's rounding
@@ -104,8 +105,9 @@ def approach_coarsely(
 
 def _iterations_worth(objective: Objective, rows: ArrayRows) -> int:
     """How many iterations cost what they would save, or 0 if that is likely to be too few."""
-    # Beside float32, or beside the inputs of a polynomial, the copy would take too much memory.
-    if rows.sparse is not None or rows.expansion or rows.precision > EPS or rows.n_rows < rows.width:
+    # Beside tall float32, or beside the inputs of a polynomial, the copy would take too much memory.
+    is_tall_single = rows.precision > EPS and rows.n_rows > GRAM_BYTES * rows.width
+    if rows.sparse is not None or rows.expansion or is_tall_single or rows.n_rows < rows.width:
         return 0
     tiers = available_tiers(objective)
     passes = PASSES_SAVED + (tiers[1].cost if len(tiers) > 1 else 100)

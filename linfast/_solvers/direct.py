@@ -8,7 +8,8 @@ from linfast._kernels import Loss
 from linfast._moments import Moments
 from linfast._penalty import Penalty
 from linfast._rows import Rows
-from linfast._solvers.factor import EPS, RESOLUTION, Factor, factorise, factorise_roughly, gram_times, is_too_rough
+from linfast._solvers.factor import EPS, RESOLUTION, Factor, factorise, factorise_roughly, gram_times
+from linfast._solvers.roughness import is_too_rough
 from linfast._solvers.shortest import least_norm
 from linfast._solvers.ties import TiedFactor, Ties
 from linfast._typing import Array

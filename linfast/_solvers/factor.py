@@ -16,7 +16,7 @@ from linfast._penalty import Penalty
 from linfast._rows import Rows
 from linfast._rows.arrow import Arrow
 from linfast._solvers.arrow import factorise_arrow
-from linfast._solvers.rough import MOST_WEAKNESS, ROUGH_FROM, RoughFactor, rough_factor
+from linfast._solvers.rough import MOST_WEAKNESS, RoughFactor, rough_factor
 from linfast._solvers.triangles import divided_by, inverse_root, pivoted_root
 from linfast._threads import blas_for_factorising
 from linfast._typing import Array
@@ -83,16 +83,6 @@ def factorise_roughly(
         blur = np.sum(rounding_noise(rows, gram, rows.precisions) ** 2 / np.maximum(gram.diagonal(), 1e-300))
         most_weakness = min(most_weakness, 0.01 / max(blur, 1e-300))
     return rough_factor(gram, diagonal, rows.n_jobs, most_weakness)
-
-
-def is_too_rough(gram: Any, penalty: Penalty) -> bool:
-    """Whether a rough Gram leaves so many directions unresolved that an exact one costs less than measuring them."""
-    if isinstance(gram, Arrow) or len(gram) < ROUGH_FROM:
-        return False
-    hessian = gram + penalty.matrix()
-    is_seen = hessian.diagonal() > 0
-    n_resolved = len(pivoted_root(hessian, np.sqrt(np.where(is_seen, hessian.diagonal(), 1)), RESOLUTION[True])[0])
-    return bool(is_seen.sum() - n_resolved > len(gram) / 8)
 
 
 def factorise(

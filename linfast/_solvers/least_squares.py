@@ -13,6 +13,7 @@ from linfast._solvers.dual import solve_dual
 from linfast._solvers.factor import Factor
 from linfast._solvers.repeats import compacted, without_repeats
 from linfast._solvers.report import Convergence
+from linfast._solvers.roughness import looks_too_rough
 from linfast._solvers.row_space import solve_in_row_space
 from linfast._typing import Array
 
@@ -65,7 +66,7 @@ def solve_least_squares(rows: Rows, penalty: Penalty, solver: str, tol: float, m
     if is_dual:
         assert isinstance(rows, ArrayRows)
         return solve_wide(rows, penalty) or Fit(*solve_conjugate_gradient(rows, penalty, tol, most_iterations))
-    return fit_directly(rows, Moments.of(rows, prefers_single(rows)), penalty)
+    return fit_directly(rows, Moments.of(rows, prefers_single(rows) and not looks_too_rough(rows, penalty)), penalty)
 
 
 def prefers_single(rows: Rows) -> bool:

@@ -22,11 +22,11 @@ from linfast._solvers.factor import (
     cholesky,
     factorise,
     factorise_roughly,
-    is_too_rough,
     rounding_noise,
 )
 from linfast._solvers.heavy import HeavyBlock
 from linfast._solvers.rough import RoughFactor
+from linfast._solvers.roughness import is_too_rough
 from linfast._typing import Array
 
 ITERATION_CYCLES = 8e4  # what Python adds to an iteration
