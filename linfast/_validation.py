@@ -30,7 +30,10 @@ def as_features(X: Any, keeps_integers: bool = False) -> Matrix:
     A single pass has no need of floats, so for that it `keeps_integers`. NaN and infinity are left for the first pass
     over the rows to meet.
     """
-    if hasattr(X, "iloc") and X.ndim == 2 and len(kinds := set(X.dtypes.tolist())) == 1 and kinds <= set(STORED):
+    kinds = set(X.dtypes.tolist()) if hasattr(X, "iloc") and X.ndim == 2 else set()
+    if any(hasattr(kind, "fill_value") for kind in kinds):
+        X = X.to_numpy() if (matrix := sparse_matrix_of(X)) is None else matrix
+    elif len(kinds) == 1 and kinds <= set(STORED):
         X = X.to_numpy()
     is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size
     if is_plain and keeps_integers and X.dtype.kind in "biu":
@@ -42,6 +45,19 @@ def as_features(X: Any, keeps_integers: bool = False) -> Matrix:
             X = as_reals(X, "X")
         X = check_array(X, dtype=list(FLOATS), ensure_all_finite=False, input_name="X")
     return X if X.flags.aligned and (X.flags.forc or _is_slice(X)) else X.copy(order="K")
+
+
+def sparse_matrix_of(frame: Any) -> Matrix | None:
+    """A pandas frame of plain numbers as a sparse matrix, if most of its columns leave out their zeros."""
+    dtypes = frame.dtypes.tolist()
+    is_sparse = [getattr(dtype, "fill_value", None) == 0 and dtype.kind in "biuf" for dtype in dtypes]
+    is_dense = [isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes]
+    if sum(is_sparse) + sum(is_dense) < len(dtypes) or sum(is_sparse) <= sum(is_dense):
+        return None
+    every_row, arrays = np.arange(len(frame), dtype=np.int32), [column.values for _, column in frame.items()]
+    rows = [a.sp_index.indices if sparse else every_row for a, sparse in zip(arrays, is_sparse, strict=True)]
+    values = np.concatenate([getattr(array, "sp_values", array) for array in arrays])
+    return sp.csc_array((values, np.concatenate(rows), np.cumsum([0, *map(len, rows)])), frame.shape)
 
 
 def _is_slice(X: Array) -> bool:

@@ -390,3 +390,33 @@ def test_the_levels_that_separate_are_named(pure, mixed, n_classes):
     with pytest.warns(linfast.SeparationWarning) as caught:
         LogisticRegression(C=np.inf).fit(frame, y)
     assert [level for level in "ABCD" if f"'c={level}'" in str(caught[0].message)] == list(pure)
+
+
+@pytest.mark.parametrize("kind", [pl.Categorical, pl.Enum(["a", "b"])])
+def test_categories_that_polars_hands_to_arrow(kind):
+    table = pa.table(pl.DataFrame({"c": list("abab"), "x": [1.0, 2, 4, 3]}, schema={"c": kind, "x": float}))
+    model = LinearRegression().fit(table, [1, 12, 4, 13])
+    assert_allclose(model.coef_, [1, 10])
+    assert_allclose(model.predict(table), [1, 12, 4, 13])
+    assert linfast.LogisticRegression().fit(table, "c").classes_.tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize("fill", [0.0, 1.0])
+@pytest.mark.parametrize("dense", [[], [2]])
+def test_sparse_columns_with_no_names(rng, fill, dense):
+    X = np.where(rng.uniform(size=(200, 4)) < 0.6, fill, rng.normal(size=(200, 4)))
+    frame = pd.DataFrame(X).astype({j: pd.SparseDtype(float, fill) for j in range(4) if j not in dense})
+    model = LinearRegression().fit(frame, y := X @ [1, 2, 3, 4] + 5)
+    assert_allclose(model.coef_, [1, 2, 3, 4])
+    assert_allclose(model.predict(frame), y)
+
+
+@pytest.mark.parametrize("decimal", [pa.decimal32, pa.decimal64, pa.decimal128, pa.decimal256])
+def test_decimals_of_every_width(decimal):
+    table = pa.table({"price": pa.array([1, 2, 4], decimal(9, 2))})
+    assert_allclose(LinearRegression().fit(table, [3, 6, 12]).coef_, [3])
+
+
+def test_sparse_text_is_refused_by_name():
+    with pytest.raises(ValueError, match="Column 'c' has the type Sparse"):
+        Ridge().fit(pd.DataFrame({"c": pd.arrays.SparseArray(list("aba"))}), [1, 2, 3])

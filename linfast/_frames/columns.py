@@ -86,7 +86,7 @@ def coded(series: nw.Series) -> Coded:
     if series.implementation.is_pyarrow():
         if not is_text and (inner := native.type.value_type).num_fields + hasattr(inner, "extension_name"):
             raise ValueError(f"Column {series.name!r} has levels of the type {inner}. Convert them to text.")
-        plain = native if is_text else native.cast(native.type.value_type)
+        plain = native if is_text else _decoded(native)
         encoded = plain.dictionary_encode().combine_chunks()
         if not is_text and native.type.ordered:
             orders = {tuple(chunk.dictionary.to_pylist()) for chunk in native.chunks if len(chunk)}
@@ -97,8 +97,26 @@ def coded(series: nw.Series) -> Coded:
     return Coded(levels.tolist(), codes, order, is_text)
 
 
+def _decoded(column: Any) -> Any:
+    import pyarrow
+
+    if pyarrow.types.is_string_view(column.type.value_type):  # as polars hands over, and pyarrow cannot decode
+        column = column.cast(pyarrow.dictionary(column.type.index_type, pyarrow.large_string()))
+    return column.cast(column.type.value_type)
+
+
 def is_number(dtype: Any) -> bool:
     return dtype.is_numeric() or dtype == nw.Boolean
+
+
+def _native_type(series: nw.Series) -> Any:
+    return series.to_native().type if series.implementation.is_pyarrow() else series.to_native().dtype
+
+
+def _is_unknown_number(series: nw.Series) -> bool:
+    """Narwhals has no type for pandas' sparse columns, nor for most widths of Arrow's decimals."""
+    kind = _native_type(series)
+    return (hasattr(kind, "fill_value") and kind.kind in "biuf") or str(kind).startswith("decimal")
 
 
 def numbers(series: nw.Series) -> Array:
@@ -120,7 +138,7 @@ def _require_levels(series: nw.Series, dtype: Any) -> None:
     elif dtype in (nw.String, nw.Categorical, nw.Enum):
         return
     else:
-        kind = str(series.dtype)
+        kind = str(_native_type(series) if dtype == nw.Unknown else series.dtype)
     raise ValueError(f"Column {series.name!r} has the type {kind}. Convert it to numbers or to categories.")
 
 
@@ -149,7 +167,7 @@ def read_columns(frame: nw.DataFrame, names: tuple[str, ...], coded_numbers: Col
             found.append(values if values.flags.c_contiguous and values.flags.aligned else values.copy())
             continue
         series = frame.get_column(name)
-        if is_number(dtype) or hasattr(series.to_native(), "sparse"):
+        if is_number(dtype) or _is_unknown_number(series):
             found.append(numbers(series))
             continue
         if series.null_count():

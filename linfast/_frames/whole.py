@@ -6,10 +6,9 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-import scipy.sparse as sp
 
 from linfast._typing import Matrix
-from linfast._validation import FLOATS
+from linfast._validation import FLOATS, sparse_matrix_of
 
 SMALL_FRAME = 10_000  # rows; copying these at once beats visiting each column
 MOST_COPIED = 1_000_000  # values
@@ -53,19 +52,6 @@ def is_plain(dtype: Any) -> bool:
     return dtype.is_float() or dtype.is_boolean() or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128))
 
 
-def _sparse(frame: Any) -> Matrix | None:
-    """A pandas frame of plain numbers as a sparse matrix, if most of its columns leave out their zeros."""
-    dtypes = frame.dtypes.tolist()
-    is_sparse = [getattr(dtype, "fill_value", None) == 0 and dtype.kind in "biuf" for dtype in dtypes]
-    is_dense = [isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes]
-    if sum(is_sparse) + sum(is_dense) < len(dtypes) or sum(is_sparse) <= sum(is_dense):
-        return None
-    every_row, arrays = np.arange(len(frame), dtype=np.int32), [column.values for _, column in frame.items()]
-    rows = [a.sp_index.indices if sparse else every_row for a, sparse in zip(arrays, is_sparse, strict=True)]
-    values = np.concatenate([getattr(array, "sp_values", array) for array in arrays])
-    return sp.csc_array((values, np.concatenate(rows), np.cumsum([0, *map(len, rows)])), frame.shape)
-
-
 def as_one_matrix(frame: nw.DataFrame) -> Matrix | None:
     """The frame as one matrix, if it has only plain numbers, and is small or is stored so."""
     native, is_small = frame.to_native(), len(frame) < min(SMALL_FRAME, MOST_COPIED / frame.shape[1])
@@ -79,7 +65,7 @@ def as_one_matrix(frame: nw.DataFrame) -> Matrix | None:
         return values.astype(np.float32 if kinds == {nw.Float32} else np.float64, copy=False)
     dtypes = set(native.dtypes.tolist())
     if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
-        return _sparse(native) if any(hasattr(dtype, "fill_value") for dtype in dtypes) else None
+        return sparse_matrix_of(native) if any(hasattr(dtype, "fill_value") for dtype in dtypes) else None
     is_alike = len(dtypes) == 1 and dtypes <= set(FLOATS)
     if is_small:
         return native.to_numpy(None if is_alike else np.float64)
