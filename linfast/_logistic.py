@@ -73,7 +73,7 @@ class LogisticModel(ProbabilisticClassifier):
                 f"The classes are separated, wholly or in part, by {named}"
                 + f" and {len(fit.separating) - 10} more" * (len(fit.separating) > 10)
                 + ". No finite estimate exists, and those coefficients only show where the iterations stopped. "
-                "Penalise them with a finite C, or drop the columns.",
+                "Penalise them with a finite C or an alpha above 0, or drop the columns.",
                 SeparationWarning,
                 stacklevel=3,
             )
@@ -207,7 +207,7 @@ class LogisticRegression(Inference, LogisticModel):
 
     def _check_inferable(self) -> None:
         if self._is_penalised:
-            raise ValueError("A penalised fit is biased, so it has no valid summary. Refit with C=np.inf.")
+            raise ValueError("A penalised fit is biased, so it has no valid summary. Refit with C=np.inf, or alpha=0.")
         if self.class_weight is not None:
             raise ValueError("Class weights are not observations, so the fit has no valid summary. Refit without.")
         if not self.convergence_.converged:

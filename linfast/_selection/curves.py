@@ -109,7 +109,8 @@ def validation_curve(
     """
     estimator, (X, y, groups, params) = for_subsets(estimator), target_of(X, y, groups, params)
     splits = split_indices(cv, X, y, groups, is_classifier(estimator))
-    values = np.asarray(param_range) if param_name in ("alpha", "C") and param_name in vars(estimator) else None
+    names = ("alpha", "C") if vars(estimator).get("alpha") is None else ("alpha",)  # an alpha overrides C
+    values = np.asarray(param_range) if param_name in names and param_name in vars(estimator) else None
     parts = None
     if values is not None and values.ndim == 1 and values.size and values.dtype.kind in "if" and (values > 0).all():
         # Which levels have a term depends on whether there is a penalty.

@@ -39,7 +39,7 @@ class LogisticRegressionCV(LogisticModel):
     cv : None, int, splitter or list of splits
         None is 5 stratified folds.
     scoring : name, callable or None
-        Any scikit-learn scorer, weighted by `sample_weight`. None is accuracy. `score` uses it too.
+        Any scikit-learn scorer, weighted by `sample_weight` alone. None is accuracy. `score` uses it too.
         With two classes, the positive one of a named scorer is `classes_[1]`.
     refit : bool
         Fit all the rows at the best C. If False, average each fold's best C and coefficients instead,
@@ -52,7 +52,8 @@ class LogisticRegressionCV(LogisticModel):
     Attributes
     ----------
     C_, Cs_, scores_, coefs_paths_, n_iter_
-        In scikit-learn's shapes: `C_` is repeated for each row of `coef_`, and the two dicts are keyed by class.
+        `C_` is repeated for each row of `coef_`. `scores_` and `coefs_paths_` are dicts by class, of each fold's
+        score and coefficients at each C.
     alpha_, alphas_
         The inverses of the chosen C and of `Cs_`.
     cv_scores_ : array of shape (folds, Cs)
@@ -122,11 +123,16 @@ class LogisticRegressionCV(LogisticModel):
 
     @property
     def alpha_(self) -> float:
-        return float(1 / self.C_[0])
+        return self._as_alpha(self.C_.item(0))
 
     @property
     def alphas_(self) -> Array:
-        return 1 / self.Cs_
+        return np.array([self._as_alpha(C) for C in self.Cs_.tolist()])
+
+    def _as_alpha(self, C: float) -> float:
+        """Inverting twice may change the last digit of one that was given."""
+        given = np.ravel(self.alphas).tolist() if np.ndim(self.alphas) else []
+        return next((float(alpha) for alpha in given if alpha and 1 / alpha == C), 1 / C)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score every C on every fold, then fit all the rows at the best. `groups` goes to the splitter."""

@@ -142,15 +142,18 @@ def test_averaging_folds_that_each_lack_a_class(rng):
 @pytest.mark.filterwarnings("ignore::linfast.GridEdgeWarning")
 def test_alpha_is_the_inverse_of_C(rng):
     X = table(rng, 200, 4)
-    y, alphas = labels_for(rng, X), np.array([100, 10, 0.1])
+    y, alphas = labels_for(rng, X), np.array([1e5, 49, 0.1])  # 1 / (1 / 49) is not 49
     settings = {"alphas": alphas, "scoring": "neg_log_loss", "tol": 1e-9, "solver": "newton-cholesky"}
     ours, theirs = (library.LogisticRegressionCV(**settings).fit(X, y) for library in (linfast, linear_model))
-    assert ours.alpha_ == pytest.approx(theirs.alpha_)
-    assert_allclose(ours.alphas_, alphas)
+    assert ours.alpha_ == theirs.alpha_
+    assert ours.alphas_.tolist() == alphas.tolist()
     assert_allclose(ours.cv_scores_, theirs.scores_[:, 0], rtol=1e-6)
     model = linfast.LogisticRegression()
     _, scores = linfast.validation_curve(model, X, y, param_name="alpha", param_range=alphas, scoring="neg_log_loss")
     assert_allclose(scores.T, ours.cv_scores_, rtol=1e-4)
+    model = linfast.LogisticRegression(alpha=49)
+    _, scores = linfast.validation_curve(model, X, y, param_name="C", param_range=[1], scoring="neg_log_loss")
+    assert_allclose(scores[0], ours.cv_scores_[:, 1], rtol=1e-4)
     assert linfast.LogisticRegression(alpha=0).fit(X, y).summary(X, y).coef.shape == (5,)
     for both in (linfast.LogisticRegression(C=2, alpha=2), linfast.LogisticRegressionCV(Cs=3, alphas=3)):
         with pytest.raises(ValueError, match="only one of them"):
