@@ -20,13 +20,14 @@ from linfast._descent.training import Validation, train
 from linfast._kernels import Loss
 from linfast._memory import require_memory
 from linfast._rows import Rows
-from linfast._rows.occupied import OccupiedRows, laid_out
+from linfast._rows.occupied import MOST_VALUES_PER_COLUMN, OccupiedRows, laid_out
 from linfast._starts import is_head_start
 from linfast._threads import quiet_blas
 from linfast._typing import Array
 from linfast._validation import as_reals
 
 DEFAULT_ETA0 = 0.01
+TEXTBOOK_VALUES_PER_COLUMN = 5  # beyond this, its little work on empty columns does not repay leaving them out
 
 
 class Progress(NamedTuple):
@@ -133,7 +134,8 @@ class DescentModel(LinearModel):
     def _fit(self, rows: Rows, n_outputs: int, start: Array | None, **fitted: Any) -> None:
         require_memory(8 * 12 * rows.width * n_outputs, f"Descent on {rows.width * n_outputs:,} coefficients")
         problem, seed, validation = self._problem(n_outputs), parameters.seed_from(self.random_state), None
-        occupied = None if start is not None or self.store_path else OccupiedRows.of(rows)
+        most_values = MOST_VALUES_PER_COLUMN if self._is_auto else TEXTBOOK_VALUES_PER_COLUMN * n_outputs
+        occupied = None if start is not None or self.store_path else OccupiedRows.of(rows, most_values)
         rows = occupied or rows
         if self.early_stopping:
             rows, held_out = rows.split(self.validation_fraction, seed, by_target="classes_" in fitted)

@@ -131,7 +131,8 @@ cdef inline void add_stretches(Descent* job, const real* stored_rows, Py_ssize_t
                 rows[i] = upcoming[i] = <const real*>(job.buffers + i * job.pitch)
                 if i < span.count:
                     request_row(&job.rows, job.span, later + i, job.n_outputs > 1 or job.matrix != NULL)
-                    load_row(&job.rows, job.span, first + i, job.matrix != NULL, job.buffers + i * job.pitch)
+                    load_row(&job.rows, job.span, first + i, job.matrix != NULL, job.buffers + i * job.pitch,
+                             dense_ahead(&job.rows, job.span, first + i, 1))
         if stored_rows and job.rows.shift:
             add_stretch(job, span, &rows[0], &upcoming[0], True, job.rows.shift, share)
         else:

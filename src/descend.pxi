@@ -12,7 +12,7 @@ cdef inline void take_steps(Descent* job, Run* run, bint by_rows) noexcept nogil
     cdef double rate = run.rate, power = run.power
     if by_rows:
         for step in range(3):
-            load_ahead(job, step)
+            load_ahead(job, step, dense_ahead(&job.rows, job.span, step, 1))
         find_dense_margins(job, 0)
     for step in range(pieces(job.span.count, batch_size)):
         if power == 0.25:

@@ -34,7 +34,7 @@ cdef inline void request_run(const char* start, Py_ssize_t n_bytes, bint whole) 
 
 
 cdef inline void request_row(const Rows* rows, Span span, Py_ssize_t i, bint sparse_whole) noexcept nogil:
-    """Prefetch the ends of that row. `load_row` and `sparse_dot` spread the rest over their work."""
+    """Prefetch the ends of that row. `dense_ahead` and `sparse_dot` spread the rest over the work."""
     cdef const Sparse* sparse = &rows.sparse
     cdef Py_ssize_t start, count, row = request_labels(rows, span, i)
     cdef Py_ssize_t index_bytes = 8 if sparse.long_indices else 4, value_bytes = 4 if sparse.single else 8
@@ -49,12 +49,18 @@ cdef inline void request_row(const Rows* rows, Span span, Py_ssize_t i, bint spa
         request_run(<const char*>sparse.columns + start * index_bytes, count * index_bytes, sparse_whole)
 
 
-cdef inline void copy_row(const real* row, const char* upcoming, const Dense* dense, const double* shift,
+cdef inline Lookahead dense_ahead(const Rows* rows, Span span, Py_ssize_t i, int n_loops) noexcept nogil:
+    """Through the dense part of a row that comes soon after row i, in a tick for each vector of so many loops."""
+    cdef Py_ssize_t later = min(i + (12 if rows.n_lines < 256 else 2), span.count - 1)
+    return Lookahead(address_of(&rows.dense, row_at(span, later)), LANES // n_loops * rows.dense.item_bytes)
+
+
+cdef inline void copy_row(const real* row, Lookahead ahead, const Dense* dense, const double* shift,
                           double* out) noexcept nogil:
     cdef Py_ssize_t block, j, n_columns = dense.n_columns
     if dense.column_step == 1 and n_columns >= LANES:
         for block in range((n_columns - 1) // LANES):
-            prefetch(<const real*>upcoming + (block + 1) * LANES)
+            look_ahead(&ahead, 1)
             store(out + block * LANES, shifted(row, shift, block * LANES))
         store(out + n_columns - LANES, shifted(row, shift, n_columns - LANES))
     else:
@@ -62,19 +68,16 @@ cdef inline void copy_row(const real* row, const char* upcoming, const Dense* de
             out[j] = row[column_start(dense, j)] - (shift[j] if shift else 0)
 
 
-cdef inline void load_row(const Rows* rows, Span span, Py_ssize_t place, bint with_sparse, double* out) noexcept nogil:
-    """Write the shifted dense columns after the intercept's place, and the sparse ones too if asked.
-
-    Meanwhile fetches what `request_row` has left out of a later row.
-    """
-    cdef Py_ssize_t row = row_at(span, min(place, span.count - 1)), later = place + (12 if rows.n_lines < 256 else 3)
-    cdef const char* upcoming = address_of(&rows.dense, row_at(span, min(later, span.count - 1)))
+cdef inline void load_row(const Rows* rows, Span span, Py_ssize_t place, bint with_sparse, double* out,
+                          Lookahead ahead) noexcept nogil:
+    """Write the shifted dense columns after the intercept's place, and the sparse ones too if asked."""
+    cdef Py_ssize_t row = row_at(span, min(place, span.count - 1))
     cdef const Sparse* sparse = &rows.sparse
     cdef Py_ssize_t i
     if rows.dense.dtype == cnp.NPY_DOUBLE:
-        copy_row(<const double*>address_of(&rows.dense, row), upcoming, &rows.dense, rows.shift, out + rows.intercept)
+        copy_row(<const double*>address_of(&rows.dense, row), ahead, &rows.dense, rows.shift, out + rows.intercept)
     else:
-        copy_row(<const float*>address_of(&rows.dense, row), upcoming, &rows.dense, rows.shift, out + rows.intercept)
+        copy_row(<const float*>address_of(&rows.dense, row), ahead, &rows.dense, rows.shift, out + rows.intercept)
     if with_sparse and sparse.n_columns:
         fill(out, rows.n_lines, rows.width, 0)
         for i in range(index_at(sparse, sparse.starts, row), index_at(sparse, sparse.starts, row + 1)):

@@ -5,14 +5,15 @@
 
 cdef enum:
     GROUPS_FROM = 8  # columns
+    LONG_FROM = 100  # columns whose copying alone is too short for the next to arrive
 
 
 cdef inline double* buffer_for(const Descent* job, Py_ssize_t i) noexcept nogil:
     return job.buffers + (i & 3) * job.pitch
 
 
-cdef inline void load_ahead(Descent* job, Py_ssize_t i) noexcept nogil:
-    load_row(&job.rows, job.span, i, job.matrix != NULL, buffer_for(job, i))
+cdef inline void load_ahead(Descent* job, Py_ssize_t i, Lookahead ahead) noexcept nogil:
+    load_row(&job.rows, job.span, i, job.matrix != NULL, buffer_for(job, i), ahead)
 
 
 cdef inline void find_dense_margins(Descent* job, Py_ssize_t i) noexcept nogil:
@@ -34,7 +35,7 @@ cdef inline void take_pending_step(Descent* job) noexcept nogil:
 
 
 cdef inline void catch_up(Descent* job, Py_ssize_t output, const double* direction, const double* following,
-                          double rate) noexcept nogil:
+                          double rate, Lookahead* ahead) noexcept nogil:
     """Take the pending step, and then this one's decay. Multiply the following row by the result and `direction`."""
     cdef vec* coef = <vec*>(job.coef + output * job.pitch)
     cdef const double* earlier = direction_for(job, job.pending, output) if job.pending else direction
@@ -42,6 +43,8 @@ cdef inline void catch_up(Descent* job, Py_ssize_t output, const double* directi
     cdef vec moved, margins = splat(0), overlaps = splat(0)
     cdef Py_ssize_t i
     for i in range(job.pitch // LANES):
+        if ahead:
+            look_ahead(ahead, 1)
         moved = coef[i] - length * (<const vec*>earlier)[i]
         if job.averaging and job.pending:
             (<vec*>(job.summed + output * job.pitch))[i] += moved
@@ -116,8 +119,12 @@ cdef inline void step_on_row(Descent* job, Py_ssize_t i, double rate) noexcept n
     cdef double leverage = 0
     cdef const double* direction = find_directions(job, i)
     cdef vec slope, curvature = splat(0)
-    for k in range(job.n_outputs):
-        catch_up(job, k, direction_for(job, direction, k), buffer_for(job, i + 1), rate)
+    cdef bint is_long = job.n_outputs == 1 and job.pitch >= LONG_FROM
+    cdef Lookahead ahead = dense_ahead(&job.rows, job.span, i + 3, 2 if is_long else 1)
+    if is_long:
+        catch_up(job, 0, direction, buffer_for(job, i + 1), rate, &ahead)
+    for k in range(0 if is_long else job.n_outputs):
+        catch_up(job, k, direction_for(job, direction, k), buffer_for(job, i + 1), rate, NULL)
     if job.sparse.n_columns:
         gather_sparse(job, span, job.slopes, &leverage)
         for k in range(job.n_outputs):
@@ -131,7 +138,7 @@ cdef inline void step_on_row(Descent* job, Py_ssize_t i, double rate) noexcept n
     elif i & 1:  # a prefetch holds up all that follows until its page is found, and two are found as soon as one
         request_row(&job.rows, job.span, i + ROWS_AHEAD, True)
         request_row(&job.rows, job.span, i + ROWS_AHEAD + 1, True)
-    load_ahead(job, i + 3)
+    load_ahead(job, i + 3, ahead)
     if job.scales:
         limit_slopes(job, buffer_for(job, i), direction, rate, leverage, lane(curvature, 0))
     for k in range(job.n_outputs):

@@ -50,7 +50,7 @@ class Problem(NamedTuple):
             return 1
         if rows.is_read_anew or not rows.n_stored:
             return MODELS_PER_PASS
-        return MODELS_PER_SPARSE_PASS if rows.n_rows * rows.n_stored > 30 * rows.width else 1
+        return MODELS_PER_SPARSE_PASS if rows.n_rows * rows.n_stored > 10 * rows.width else 1
 
     def values(self, rows: Rows, weight: float, models: Sequence[Array]) -> list[float]:
         """The value that `evaluate` gives for each model, in as few passes as may be."""
