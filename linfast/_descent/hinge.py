@@ -7,6 +7,8 @@ import math
 from collections.abc import Iterator
 from itertools import islice
 
+import numpy as np
+
 from linfast._descent.auto import AutoEpochs
 from linfast._descent.hinge_dual import ascend, follow_interior
 from linfast._descent.rates import LARGEST_LATE_MATRIX, LARGEST_MATRIX
@@ -20,6 +22,7 @@ SEPARATED_SAFETY = 100  # rows beyond the margin lack their stand-in curvature, 
 NUDGE = 1e-6  # for a derivative
 FEWEST_EPOCHS = 100  # the dual's first steps give poor models, so it needs room to finish
 SLOW_EPOCHS = 40  # about as many as the interior-point method takes steps
+MOST_POLISHES = 120  # steps on all the rows, which together cost less than that method
 ASCENTS_TO_HALVE = 8  # epochs; if the gap shrinks more slowly, ascent gives way
 MOST_STIFFNESS = 5  # a row's squared length over the summed penalty; on tall data, ascent slows in proportion
 
@@ -31,7 +34,8 @@ class HingeEpochs(AutoEpochs):
         self.may_take_dual = (
             persists and max_iter >= FEWEST_EPOCHS and bool(self.true_problem.alpha) and isinstance(rows, ArrayRows)
         )
-        self.is_separated, self.has_stalled, self.floor, self.n_epochs = False, False, 0.0, 0
+        self.is_separated, self.is_polishing, self.floor, self.n_epochs = False, False, 0.0, 0
+        self.last_polish = min(MOST_POLISHES, max_iter // 8)  # the epoch
         squares = self.plain[0].diagonal() if self.as_matrix else self.plain
         self.squared_length = float(squares[rows.intercept :].sum())
         stiffness = self.squared_length / (self.true_problem.alpha * rows.n_rows or math.inf)
@@ -54,13 +58,25 @@ class HingeEpochs(AutoEpochs):
         return [self.kept]
 
     def is_outdone(self, has_stalled: bool) -> bool:
-        self.has_stalled = has_stalled
-        return self.dual is None and (self._is_dual_due() or super().is_outdone(has_stalled))
+        if self.dual is not None:
+            return False
+        return self._is_dual_due() or (has_stalled and self._may_polish) or super().is_outdone(has_stalled)
 
     def slow_down(self) -> bool:
-        if self._is_dual_due():
+        if self._is_dual_due() or (self.is_polishing and self.may_take_dual):
             self.dual, self.may_take_dual = self._dual_steps(), False
+            if self.is_polishing:  # should the dual fall short, the epochs go on
+                self.full_steps, self.is_polishing, self.is_finishing = None, False, False
+        elif self._may_polish:
+            self.is_polishing = True
+            self._start_full_steps()
+            return True
         return self.dual is not None or super().slow_down()
+
+    @property
+    def _may_polish(self) -> bool:
+        """Steps on all the rows usually remove what the epochs leave in doubt, at a small part of the dual's cost."""
+        return self.as_matrix and self.may_take_dual and self._affords_interior and not self.is_polishing
 
     @property
     def _affords_interior(self) -> bool:
@@ -68,7 +84,7 @@ class HingeEpochs(AutoEpochs):
         return size * self.true_problem.n_outputs <= LARGEST_LATE_MATRIX**2 and fits_in_memory(8 * 8 * size)
 
     def _is_dual_due(self) -> bool:
-        is_hard = self.is_separated or self.n_epochs >= SLOW_EPOCHS or (self.as_matrix and self.has_stalled)
+        is_hard = self.is_separated or self.n_epochs >= (self.last_polish if self.is_polishing else SLOW_EPOCHS)
         return self.may_take_dual and (self.most_ascents > 0 or (is_hard and self._affords_interior))
 
     def _dual_steps(self) -> Iterator[tuple[Array, float, float]]:
@@ -98,6 +114,8 @@ class HingeEpochs(AutoEpochs):
         value = self._true_value(coef)
         rounding = self._rounding_gap(value) / self.scale
         remaining = 10 * (start.value - self.best.value) / self.scale if self.gap is None else self.gap
+        if self.is_polishing:
+            remaining = self._gradient_gap() / self.scale
         self.is_separated = problem.penalty_at(self.rows, coef) > self.best.value / 2
         self.gap = None if self.gap is None else min(self.gap + rounding / 2, self._proven_gap())
         self.doubt = SEPARATED_SAFETY * remaining if self.is_separated and self.as_matrix else 0.0
@@ -106,11 +124,20 @@ class HingeEpochs(AutoEpochs):
         elif self.as_matrix and self.may_take_dual and self._affords_interior:
             # The mean hinge is about the share of rows within the margin. With few, only the dual can be trusted.
             self.doubt = max(self.doubt, remaining * (problem.n_outputs / max(value, 1e-30)) ** 2)
+        if self.is_polishing:
+            self.gap, self.doubt = remaining + rounding, 0.0
         if remaining < rounding / 2 and problem.epsilon > 1e-4:
             self.stepper.problem = problem._replace(epsilon=problem.epsilon / 2.5)
             self.best = self.stepper.problem.evaluate(self.rows, self.weight, coef)
             self._measure()
+            if self.is_polishing:
+                self._start_full_steps()
         return value
+
+    def _gradient_gap(self) -> float:
+        """The rest of the duality gap, with the rounded hinge's slopes for multipliers; see `hinge_dual._floor`."""
+        intercepts, slopes = np.split(self.best.gradient, [int(self.rows.intercept)])
+        return float(abs(intercepts).sum() + np.vdot(slopes, slopes) / (2 * self.true_problem.alpha))
 
     def _rounding_gap(self, true_value: float) -> float:
         """The duality gap that the rounding leaves at its own optimum. Separable rows have one at no loss at all."""
