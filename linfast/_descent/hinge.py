@@ -1,6 +1,7 @@
 """Automatic descent on a hinge. Its corner is rounded, and less so as the optimum nears.
 
-That is slow where the classes are separable, as they are with more columns than rows. Then the dual takes over.
+Steps on all the rows then polish the model, until the rounded slopes, as multipliers, prove its gap. That is slow where
+the classes are separable, as they are with more columns than rows. Then the dual takes over.
 """
 
 import math
@@ -22,7 +23,7 @@ SEPARATED_SAFETY = 100  # rows beyond the margin lack their stand-in curvature, 
 NUDGE = 1e-6  # for a derivative
 FEWEST_EPOCHS = 100  # the dual's first steps give poor models, so it needs room to finish
 SLOW_EPOCHS = 40  # about as many as the interior-point method takes steps
-MOST_POLISHES = 120  # steps on all the rows, which together cost less than that method
+LAST_POLISH = 120  # the epoch; so many steps on all the rows cost less than that method
 ASCENTS_TO_HALVE = 8  # epochs; if the gap shrinks more slowly, ascent gives way
 MOST_STIFFNESS = 5  # a row's squared length over the summed penalty; on tall data, ascent slows in proportion
 
@@ -35,7 +36,7 @@ class HingeEpochs(AutoEpochs):
             persists and max_iter >= FEWEST_EPOCHS and bool(self.true_problem.alpha) and isinstance(rows, ArrayRows)
         )
         self.is_separated, self.is_polishing, self.floor, self.n_epochs = False, False, 0.0, 0
-        self.last_polish = min(MOST_POLISHES, max_iter // 8)  # the epoch
+        self.last_polish = min(LAST_POLISH, max_iter // 8)
         squares = self.plain[0].diagonal() if self.as_matrix else self.plain
         self.squared_length = float(squares[rows.intercept :].sum())
         stiffness = self.squared_length / (self.true_problem.alpha * rows.n_rows or math.inf)
@@ -75,7 +76,7 @@ class HingeEpochs(AutoEpochs):
 
     @property
     def _may_polish(self) -> bool:
-        """Steps on all the rows usually remove what the epochs leave in doubt, at a small part of the dual's cost."""
+        """Only with the dual to fall back on."""
         return self.as_matrix and self.may_take_dual and self._affords_interior and not self.is_polishing
 
     @property
@@ -114,18 +115,15 @@ class HingeEpochs(AutoEpochs):
         value = self._true_value(coef)
         rounding = self._rounding_gap(value) / self.scale
         remaining = 10 * (start.value - self.best.value) / self.scale if self.gap is None else self.gap
+        self.is_separated = problem.penalty_at(self.rows, coef) > self.best.value / 2
         if self.is_polishing:
             remaining = self._gradient_gap() / self.scale
-        self.is_separated = problem.penalty_at(self.rows, coef) > self.best.value / 2
-        self.gap = None if self.gap is None else min(self.gap + rounding / 2, self._proven_gap())
-        self.doubt = SEPARATED_SAFETY * remaining if self.is_separated and self.as_matrix else 0.0
-        if self.is_separated and self._is_dual_due():
-            self.doubt = math.inf
-        elif self.as_matrix and self.may_take_dual and self._affords_interior:
-            # The mean hinge is about the share of rows within the margin. With few, only the dual can be trusted.
-            self.doubt = max(self.doubt, remaining * (problem.n_outputs / max(value, 1e-30)) ** 2)
-        if self.is_polishing:
             self.gap, self.doubt = remaining + rounding, 0.0
+        else:
+            self.gap = None if self.gap is None else min(self.gap + rounding / 2, self._proven_gap())
+            self.doubt = SEPARATED_SAFETY * remaining if self.is_separated and self.as_matrix else 0.0
+            if self._may_polish or (self.is_separated and self._is_dual_due()):
+                self.doubt = math.inf  # a proof is within reach
         if remaining < rounding / 2 and problem.epsilon > 1e-4:
             self.stepper.problem = problem._replace(epsilon=problem.epsilon / 2.5)
             self.best = self.stepper.problem.evaluate(self.rows, self.weight, coef)

@@ -143,3 +143,22 @@ def test_a_threshold_on_an_unscaled_column(rng):
     y = X[:, 0] > 6e4
     slope = 2 / (X[y, 0].min() - X[~y, 0].max())  # of a model with no loss at all
     assert SGDClassifier("hinge", random_state=0).fit(X, y).loss_curve_[-1] < 1.001 * 5e-5 * slope**2
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_weak_signal_in_heavy_tails(seed):
+    """Nearly every row is within the margin, where the hinge is flat and a curvature says little of the gap."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_t(2, (2000, 2))
+    y = 0.3 * X[:, 0] / X[:, 0].std() + rng.logistic(size=len(X)) > 0
+    value = SGDClassifier("hinge", alpha=1e-2, random_state=0).fit(X, y).loss_curve_[-1]
+    best = SVC(kernel="linear", C=1 / (1e-2 * len(y)), tol=1e-6).fit(X, y)
+    assert value < 1.001 * (hinge_loss(y, best.decision_function(X)) + 5e-3 * np.sum(best.coef_**2))
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_overlapping_classes_need_no_interior_point_steps(rng, monkeypatch, n_classes):
+    monkeypatch.delattr("linfast._descent.hinge.follow_interior")
+    X = rng.normal(size=(1500, 8))
+    y = (X @ rng.normal(size=(8, n_classes)) + rng.gumbel(size=(len(X), n_classes))).argmax(axis=1)
+    assert_optimal(SGDClassifier("hinge", alpha=1e-3, random_state=0).fit(X, y), X, y)
