@@ -18,7 +18,7 @@ from linfast._solvers.outliers import past_outliers
 from linfast._solvers.preconditioners import Balanced, ClassBlocks, SoftmaxHessian, block_factor
 from linfast._solvers.quasi_newton import CHEAP, Outcome, is_bounded, minimise
 from linfast._solvers.report import Convergence
-from linfast._solvers.separation import columns_in, is_still_moving, separates
+from linfast._solvers.separation import away_from_absent_classes, columns_in, is_still_moving, separates
 from linfast._solvers.shortest import least_norm
 from linfast._solvers.ties import Ties
 from linfast._threads import quiet_blas
@@ -165,6 +165,10 @@ def _look_further(
 
     if not outcome.is_swift and separates_freely(outcome.point.coef, 0):
         return outcome, columns_in(rows, outcome.point.coef)
+    if rows.n_stored and not (outcome.tier.is_exact or penalty.covers(rows.intercept)):  # its steps are too ragged
+        for direction in away_from_absent_classes(rows, objective.n_classes, penalty.diagonal == 0):
+            if separates_freely(direction, 0):
+                return outcome, columns_in(rows, direction)
     suspect, n_iter = None, outcome.n_iter
     exact = outcome.tier.is_exact or not penalty.covers(rows.intercept)  # only Newton's steps show a separation cleanly
     for _ in range(MOST_ROUNDS):

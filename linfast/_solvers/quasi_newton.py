@@ -19,6 +19,7 @@ from linfast._solvers.diagonal import Diagonal
 from linfast._solvers.heavy import HeavyBlock
 from linfast._solvers.lbfgs import Directions
 from linfast._solvers.preconditioners import Balanced, Preconditioner, Tier, available_tiers, build
+from linfast._solvers.separation import separates
 from linfast._typing import Array
 
 VALUE_NOISE = 1e-13  # relative changes of the objective below this may be rounding
@@ -28,6 +29,7 @@ SLOW_SAFETY = 1000  # a further one, for a Hessian that gave slow progress and c
 CHEAP, COSTLY = 0.3, 6  # Hessians, in iterations
 SWIFT, PROVEN = 0.02, 1e-3
 MOST_BACKTRACKS = 60
+SEPARATED = 0.01  # the summed loss
 
 
 class Outcome(NamedTuple):
@@ -170,9 +172,19 @@ def minimise(
         renew, level = needs_fresh or chosen is not None, level if chosen is None else chosen
         rounding = heavy.rounding(point.coef) if heavy else 0.0
         point, length = _line_search(objective, point, step, slope, tiers[level] if renew else None, rounding)
+        if _has_separated(objective, point):
+            return Outcome(point, 0 * step, 2 * point.value, False, n_iter, tiers[level], directions.preconditioner)
         if not renew:
             directions.move_to(point)
     return Outcome(point, 0 * step, decrement, False, max_iter, tiers[level], directions.preconditioner)
+
+
+def _has_separated(objective: Objective, point: Point) -> bool:
+    """Whether every row is classed right and surely, with no penalty. Further steps would only scale the slopes up."""
+    rows = objective.rows
+    if objective.penalty.strength or point.value >= SEPARATED:
+        return False
+    return point.value < SEPARATED * rows.total_weight() / rows.n_rows and separates(rows, point.coef, 0)
 
 
 def _cautious(estimate: float, directions: Directions, allowed: float, is_fresh: bool, needs_bound: bool) -> float:
