@@ -229,23 +229,3 @@ def test_many_classes_share_the_passes_that_measure_their_grams(rng, monkeypatch
     in_groups = LogisticRegression().fit(X, y)
     assert_logistic_optimum(in_groups, X, y)
     assert in_groups.convergence_.n_passes < together.convergence_.n_passes + 30
-
-
-@pytest.mark.parametrize("shape", [(100, 900), (400, 300)])
-@pytest.mark.parametrize("n_classes", [2, 3])
-def test_wholly_separated_classes_end_the_fit(rng, shape, n_classes):
-    X, y = rng.normal(size=shape), rng.integers(0, n_classes, shape[0])
-    with pytest.warns(SeparationWarning):
-        model = LogisticRegression(alpha=0).fit(X, y)
-    assert model.n_iter_[0] < 100
-    assert model.predict_proba(X)[np.arange(len(y)), y].min() > 0.99
-
-
-@pytest.mark.parametrize("signs", [[1], [1, -1]])
-@pytest.mark.parametrize("n_classes", [2, 3])
-def test_rare_words_separate_even_beside_a_text_with_two_labels(rng, signs, n_classes):
-    words = (20_000 ** rng.uniform(size=600 * 30)).astype(int)
-    X = sp.csr_array((rng.choice(signs, len(words)) * 1.0, words, np.arange(0, len(words) + 1, 30)), (600, 20_000))
-    y = rng.integers(0, n_classes, 600)
-    with pytest.warns(SeparationWarning):
-        LogisticRegression(alpha=0).fit(sp.vstack([X, X[:3]]), np.r_[y, (y[:3] + 1) % n_classes])

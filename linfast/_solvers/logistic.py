@@ -18,7 +18,8 @@ from linfast._solvers.outliers import past_outliers
 from linfast._solvers.preconditioners import Balanced, ClassBlocks, SoftmaxHessian, block_factor
 from linfast._solvers.quasi_newton import CHEAP, Outcome, is_bounded, minimise
 from linfast._solvers.report import Convergence
-from linfast._solvers.separation import away_from_absent_classes, columns_in, is_still_moving, separates
+from linfast._solvers.runaways import runaway_directions
+from linfast._solvers.separation import columns_in, is_still_moving, separates
 from linfast._solvers.shortest import least_norm
 from linfast._solvers.ties import Ties
 from linfast._threads import quiet_blas
@@ -163,13 +164,15 @@ def _look_further(
         unpenalised = direction * (penalty.diagonal == 0)[:, None] if penalty.operator is None else direction
         return separates(rows, unpenalised, slack)
 
+    def runaway_at(coef: Array) -> Array | None:
+        candidates = () if penalty.covers(rows.intercept) else runaway_directions(objective, coef)
+        return next((direction for direction in candidates if separates_freely(direction, 1e-4)), None)
+
     if not outcome.is_swift and separates_freely(outcome.point.coef, 0):
         return outcome, columns_in(rows, outcome.point.coef)
-    if rows.n_stored and not (outcome.tier.is_exact or penalty.covers(rows.intercept)):  # its steps are too ragged
-        for direction in away_from_absent_classes(rows, objective.n_classes, penalty.diagonal == 0):
-            if separates_freely(direction, 0):
-                return outcome, columns_in(rows, direction)
-    suspect, n_iter = None, outcome.n_iter
+    if (runaway := runaway_at(outcome.point.coef)) is not None:
+        return outcome, columns_in(rows, runaway)
+    suspect, n_iter, first_count = None, outcome.n_iter, outcome.n_iter
     exact = outcome.tier.is_exact or not penalty.covers(rows.intercept)  # only Newton's steps show a separation cleanly
     for _ in range(MOST_ROUNDS):
         if latest.is_swift or not (latest.converged and is_still_moving(rows, latest.point.coef, latest.step)):
@@ -183,6 +186,8 @@ def _look_further(
         n_iter += latest.n_iter
         if latest.point.value < outcome.point.value - max(10 * goal(outcome.point.value), 1e-7 * outcome.point.value):
             outcome, suspect = latest._replace(converged=latest.decrement <= goal(latest.point.value)), None
+    if suspect is None and n_iter > first_count:
+        suspect = runaway_at(latest.point.coef)
     outcome = latest if suspect is None and latest.converged else outcome
     return outcome._replace(n_iter=n_iter), [] if suspect is None else columns_in(rows, suspect)
 

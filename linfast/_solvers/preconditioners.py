@@ -100,13 +100,17 @@ def available_tiers(objective: Objective) -> list[Tier]:
 def build(
     objective: Objective, tier: Tier, point: Point, seed: int, heavy: HeavyBlock | None = None
 ) -> Preconditioner | None:
-    """The preconditioner at `point`, or None if the tier's sample misses some direction of the data."""
+    """The preconditioner at `point`, or None if the tier misses some direction of the data."""
     rows, single = objective.rows, tier.single and objective.allows_single
     if tier.curvature == Curvature.DIAGONAL:
         diagonal = Diagonal(point.curvature, objective.penalty, rows.intercept, heavy=heavy)
         return diagonal if objective.n_outputs == 1 else Balanced(diagonal)
     if tier.curvature == Curvature.CLASS_PAIRS:
-        return SoftmaxHessian(objective, point, single)
+        try:
+            with np.errstate(over="raise", invalid="raise"):
+                return SoftmaxHessian(objective, point, single)
+        except FloatingPointError:  # separated rows have all but lost their curvature
+            return None
     if tier.n_rows == rows.n_rows:
         blocks: ClassBlocks | None = exact_blocks(objective, point.coef, point.curvature, single)
     else:

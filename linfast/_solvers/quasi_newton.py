@@ -134,8 +134,8 @@ def minimise(
         if renew:
             while (preconditioner := build(objective, tiers[level], point, seed + n_iter, heavy)) is None:
                 del tiers[level]
-                if tiers[level].is_fused:
-                    point = objective.evaluate(point.coef, *tiers[level].request())
+                level = min(level, len(tiers) - 1)
+                point = objective.evaluate(point.coef, *tiers[level].request())
             point = point._replace(curvature=None)
             directions, progress = Directions(preconditioner, point), _Progress(point.value, [])
         step = directions.next_step()

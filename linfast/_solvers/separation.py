@@ -51,21 +51,6 @@ def separates(rows: Rows, direction: Array, slack: float) -> bool:
     return most > LARGE_MOVE and harm <= slack * min(most, 1)
 
 
-def away_from_absent_classes(rows: Rows, n_classes: int, is_free: Array) -> list[Array]:
-    """Directions that lower each class along the free sparse columns that none of its rows has, such as rare words.
-
-    A column with values of both signs spoils the first, so the second has only the one least likely to have them.
-    """
-    sums, squares = np.concatenate([rows.with_class_factors(own).column_moments() for own in np.eye(n_classes)], axis=2)
-    is_absent = (squares == 0) & (is_free & (np.arange(rows.width) >= rows.n_dense))[:, None]
-    evenness = sums.sum(axis=1) / np.sqrt(squares.sum(axis=1).clip(1e-300))
-    direction = is_absent * -np.sign(evenness)[:, None]
-    if not direction.any():
-        return []
-    direction = np.diff(direction) if n_classes == 2 else direction
-    return [direction, direction * (np.arange(rows.width) == abs(evenness * is_absent.any(axis=1)).argmax())[:, None]]
-
-
 def columns_in(rows: Rows, direction: Array) -> list[str]:
     """The labels of those that take a real part in the direction, the largest first."""
     moments = rows.without_targets().column_moments()
