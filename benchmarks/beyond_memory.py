@@ -84,7 +84,7 @@ def race_dask_ml() -> Iterator[str]:
             wait(arrays)
             time_taken = min(seconds(ours.fit, *arrays)[0] for _ in range(3))
             yield f"{type(ours).__name__} on Dask, 1M x 50: {time_taken:.2f} s"
-            for solver in ("newton", "lbfgs", "admm"):
+            for solver in ("newton", "admm"):  # its lbfgs does not run on SciPy 1.18
                 for max_iter in (1, 2, 3, 4, 6, 10, 16, 25, 40, 70):
                     taken, model = seconds(theirs(solver=solver, max_iter=max_iter, tol=1e-12).fit, *arrays)
                     gap = loss(model, data) / loss(ours, data) - 1
