@@ -64,7 +64,7 @@ class HingeEpochs(AutoEpochs):
         return self._is_dual_due() or (has_stalled and self._may_polish) or super().is_outdone(has_stalled)
 
     def slow_down(self) -> bool:
-        if self._is_dual_due() or (self.is_polishing and self.may_take_dual):
+        if self._is_dual_due() or self.is_polishing:
             self.dual, self.may_take_dual = self._dual_steps(), False
             if self.is_polishing:  # should the dual fall short, the epochs go on
                 self.full_steps, self.is_polishing, self.is_finishing = None, False, False

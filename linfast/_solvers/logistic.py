@@ -172,7 +172,7 @@ def _look_further(
         return outcome, columns_in(rows, outcome.point.coef)
     if (runaway := runaway_at(outcome.point.coef)) is not None:
         return outcome, columns_in(rows, runaway)
-    suspect, n_iter, first_count = None, outcome.n_iter, outcome.n_iter
+    suspect, n_iter = None, outcome.n_iter
     exact = outcome.tier.is_exact or not penalty.covers(rows.intercept)  # only Newton's steps show a separation cleanly
     for _ in range(MOST_ROUNDS):
         if latest.is_swift or not (latest.converged and is_still_moving(rows, latest.point.coef, latest.step)):
@@ -186,7 +186,7 @@ def _look_further(
         n_iter += latest.n_iter
         if latest.point.value < outcome.point.value - max(10 * goal(outcome.point.value), 1e-7 * outcome.point.value):
             outcome, suspect = latest._replace(converged=latest.decrement <= goal(latest.point.value)), None
-    if suspect is None and n_iter > first_count:
+    if suspect is None and latest is not outcome:  # it has gone on since the last look
         suspect = runaway_at(latest.point.coef)
     outcome = latest if suspect is None and latest.converged else outcome
     return outcome._replace(n_iter=n_iter), [] if suspect is None else columns_in(rows, suspect)

@@ -134,8 +134,9 @@ def minimise(
         if renew:
             while (preconditioner := build(objective, tiers[level], point, seed + n_iter, heavy)) is None:
                 del tiers[level]
-                level = min(level, len(tiers) - 1)
-                point = objective.evaluate(point.coef, *tiers[level].request())
+                level, point = min(level, len(tiers) - 1), point._replace(curvature=None)
+                if tiers[level].is_fused:
+                    point = objective.evaluate(point.coef, *tiers[level].request())
             point = point._replace(curvature=None)
             directions, progress = Directions(preconditioner, point), _Progress(point.value, [])
         step = directions.next_step()
