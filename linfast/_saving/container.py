@@ -2,12 +2,11 @@
 
 import hashlib
 import json
-import os
 import struct
 from typing import Any, BinaryIO
 
 MAGIC = b"\x89LINFAST"
-VERSION = 4
+VERSION = 5
 HEADER = struct.Struct("<8sIQQ")  # magic, version, the description's length, the data's length
 DIGEST_BYTES = 32
 
@@ -34,12 +33,14 @@ def unpack(file: BinaryIO, max_bytes: int) -> tuple[Any, memoryview]:
     _, version, n_text, n_data = HEADER.unpack(header)
     if version > VERSION:
         raise FormatError(f"its format, version {version}, is newer than this linfast's {VERSION}. Upgrade linfast.")
-    size, actual = HEADER.size + n_text + n_data + DIGEST_BYTES, os.fstat(file.fileno()).st_size
-    if max(size, actual) > max_bytes:
-        raise FormatError(f"it is too large: {max(size, actual):,} bytes, where max_bytes is {max_bytes:,}.")
-    if actual != size:
-        raise FormatError(f"it is {'truncated' if actual < size else 'damaged'}: {actual:,} bytes instead of {size:,}.")
+    size = HEADER.size + n_text + n_data + DIGEST_BYTES
+    if size > max_bytes:
+        raise FormatError(f"it is too large: {size:,} bytes, where max_bytes is {max_bytes:,}.")
     body = memoryview(file.read(size - HEADER.size))
+    if HEADER.size + len(body) < size:
+        raise FormatError(f"it is truncated: {HEADER.size + len(body):,} bytes instead of {size:,}.")
+    if file.read(1):
+        raise FormatError(f"it is damaged: it goes on after its {size:,} bytes.")
     digest = hashlib.sha256(header)
     digest.update(body[:-DIGEST_BYTES])
     if digest.digest() != body[-DIGEST_BYTES:] or version < 1:

@@ -67,7 +67,7 @@ def rebuild(description: Any, data: memoryview) -> Any:
         model.__dict__.update({name: reader.decode(value) for name, value in description["fitted"].items()})
         if description["fitted"]:
             _check_consistent(model)
-    except (AttributeError, LookupError, TypeError, ValueError, ArithmeticError, RecursionError) as error:
+    except (AttributeError, LookupError, TypeError, ValueError, ArithmeticError, RecursionError, OSError) as error:
         raise FormatError(f"it does not describe a valid model ({type(error).__name__}: {error}).") from None
     return model
 

@@ -7,6 +7,7 @@ import math
 import re
 from decimal import Decimal
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import scipy.sparse as sp
@@ -48,7 +49,17 @@ AS_TEXT: dict[str, Any] = {
     "datetime": (datetime.datetime, datetime.datetime.fromisoformat),
     "date": (datetime.date, datetime.date.fromisoformat),
 }
+PANDAS_PARTS = {
+    "Interval": lambda value: [value.left, value.right, value.closed],
+    "Period": lambda value: [value.ordinal, value.freqstr],
+    "Timedelta": lambda value: [value.to_numpy()],
+    "Timestamp": lambda value: [value.isoformat(), value.unit, getattr(value.tz, "key", None)],
+}
 DTYPE = re.compile(r"[<|]([biuf][1248]|[US][1-9]\d{0,5}|[Mm]8\[\w{1,2}\])")
+
+
+def _pandas() -> Any:
+    return import_extra("pandas", "A model that holds pandas' values")
 
 
 class Writer:
@@ -84,6 +95,8 @@ class Writer:
             return "dict", self.encode([list(item) for item in value.items()])
         if kind is bytes:
             return "bytes", value.hex()
+        if kind.__module__.startswith("pandas") and kind.__name__ in PANDAS_PARTS:
+            return kind.__name__.lower(), self.encode(PANDAS_PARTS[kind.__name__](value))
         for tag, (cls, _) in AS_TEXT.items():
             if isinstance(value, cls):
                 return tag, str(value)
@@ -100,10 +113,6 @@ class Writer:
                 kind.__name__,
                 self.encode({n: settings[n] for n in inspect.signature(kind).parameters}),
             ]
-        if kind.__module__.startswith("pandas") and kind.__name__ == "Interval":
-            return "interval", self.encode([value.left, value.right, value.closed])
-        if kind.__module__.startswith("pandas") and kind.__name__ == "Period":
-            return "period", [value.ordinal, value.freqstr]
         if is_labelled(value):
             return "labelled", self.encode([value.to_numpy(), value.keys().tolist()])
         if hasattr(value, "to_numpy"):
@@ -157,13 +166,26 @@ class Reader:
         return np.fromiter(items, object, len(items))
 
     def _as_interval(self, parts: list) -> Any:
-        return import_extra("pandas", "A model with intervals for levels").Interval(*parts)
+        *ends, closed = parts
+        if type(ends[0]) is np.timedelta64:  # this and the next are how times were saved before version 5
+            ends = _pandas().to_timedelta(ends)
+        elif type(ends[0]) is datetime.datetime:
+            ends = _pandas().to_datetime(ends, utc=ends[0].tzinfo is not None)
+        return _pandas().Interval(*ends, closed)
 
     def _as_period(self, parts: list) -> Any:
-        return import_extra("pandas", "A model with periods for levels").Period(ordinal=parts[0], freq=parts[1])
+        return _pandas().Period(ordinal=parts[0], freq=parts[1])
+
+    def _as_timedelta(self, parts: list) -> Any:
+        return _pandas().Timedelta(*parts)
+
+    def _as_timestamp(self, parts: list) -> Any:
+        text, unit, zone = parts
+        time = _pandas().Timestamp(text).as_unit(unit)
+        return time if zone is None else time.tz_convert(ZoneInfo(zone))
 
     def _as_labelled(self, parts: list) -> Any:
-        pandas, (values, labels) = import_extra("pandas", "A model with a labelled parameter"), parts
+        pandas, (values, labels) = _pandas(), parts
         return pandas.Series(values, labels) if values.ndim == 1 else pandas.DataFrame(values, columns=labels)
 
     def _as_csr(self, parts: list) -> Any:

@@ -2,9 +2,11 @@ import json
 import os
 import pickle
 import struct
+from operator import attrgetter
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_equal
 
@@ -108,3 +110,58 @@ def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
         linfast.save(linfast.Ridge(np.float32(2)), path)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
+
+
+DAYS = pd.date_range("2024-01-01", periods=120)
+TIMES = {
+    "naive": DAYS + pd.Timedelta(1),
+    "zoned": DAYS.tz_localize("Europe/Paris"),
+    "offset": DAYS.tz_localize("+05:30"),
+    "spans": DAYS - DAYS[0],
+}
+
+
+@pytest.mark.parametrize("times", TIMES.values(), ids=TIMES)
+@pytest.mark.parametrize(
+    "levels_of", [lambda times: pd.cut(times, 3), lambda times: pd.Categorical(times[::40].repeat(40))]
+)
+def test_times_as_levels_and_labels(times, levels_of, tmp_path):
+    X, y = pd.DataFrame({"when": levels_of(times)}), np.arange(120.0)
+    linfast.save(model := linfast.LinearRegression().fit(X, y), tmp_path / "model")
+    assert repr(linfast.load(tmp_path / "model")._schema) == repr(model._schema)
+    assert_equal(linfast.load(tmp_path / "model").predict(X), model.predict(X))
+    linfast.save(model := linfast.RidgeClassifier().fit(y[:, None], X["when"]), tmp_path / "model")
+    assert repr(linfast.load(tmp_path / "model").classes_) == repr(model.classes_)
+
+
+def test_intervals_of_times_from_version_4():
+    X = pd.DataFrame({name: pd.cut(TIMES[name], count) for name, count in [("zoned", 2), ("spans", 3)]})
+    expected = linfast.Ridge().fit(X, np.arange(120.0)).predict(X)
+    assert_allclose(linfast.load(FOLDER / "version-4" / "time-intervals.linfast").predict(X), expected)
+
+
+def test_what_could_not_be_loaded_is_not_saved(path):
+    before, model = path.read_bytes(), linfast.load(path)
+    model.coef_[0] = np.nan
+    with pytest.raises(ValueError, match=r"could not be loaded again.*not finite"):
+        linfast.save(model, path)
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("name", ["pipe", "folder/"])
+def test_only_a_regular_file_is_replaced(tmp_path, name):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(OSError, match="not a regular file"):
+        linfast.save(linfast.Ridge(), f"{tmp_path}/{name}")
+    assert [path.is_fifo() for path in tmp_path.iterdir()] == [True]
+
+
+def test_a_replaced_file_keeps_its_readers(path):
+    if os.geteuid() == 0:
+        os.chown(path, 1234, 4321)
+    path.chmod(0o640)
+    access = attrgetter("st_uid", "st_gid", "st_mode")
+    before = access(path.stat())
+    linfast.save(linfast.Ridge(3.0), os.fsencode(path))
+    assert access(path.stat()) == before
+    assert linfast.load(path).alpha == 3
