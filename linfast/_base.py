@@ -90,13 +90,23 @@ class LinearModel(BaseEstimator):
             raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet; call fit first.")
 
     @property
+    def _slopes(self) -> Array:
+        """A row for each output, whatever form an assigned `coef_` has."""
+        return np.atleast_2d(np.asarray(self.coef_, np.float64))
+
+    @property
+    def _n_columns(self) -> int:
+        """Assigned coefficients may stand in for a fit."""
+        return vars(self).get("n_features_in_") or self._slopes.shape[1]
+
+    @property
     def term_names_(self) -> Array:
         """What each coefficient multiplies: a column, or "column=level"."""
         self._require_fitted()
         return np.array(self._term_names(), dtype=object)
 
     def _term_names(self) -> list[str]:
-        return [f"x{j}" for j in range(self.n_features_in_)] if self._schema is None else self._schema.terms
+        return [f"x{j}" for j in range(self._n_columns)] if self._schema is None else self._schema.terms
 
     def _read_like_fit(self, X: Any, keeps_integers: bool = False) -> Matrix:
         """X, which must have the columns that the model was fitted on."""
@@ -112,9 +122,9 @@ class LinearModel(BaseEstimator):
             features = as_features(X, keeps_integers)
         else:
             features = Schema(tuple(frame.columns)).encode(read_columns(frame, tuple(frame.columns)))
-        if features.shape[1] != self.n_features_in_:
+        if features.shape[1] != self._n_columns:
             raise ValueError(
-                f"X has {features.shape[1]} features, but {owner} is expecting {self.n_features_in_} features as input."
+                f"X has {features.shape[1]} features, but {owner} is expecting {self._n_columns} features as input."
             )
         if frame is not None:
             warnings.warn(f"X has feature names, but {owner} was fitted without feature names", stacklevel=6)
@@ -126,7 +136,7 @@ class LinearModel(BaseEstimator):
 
     def _stacked_coef(self) -> Array:
         """The intercepts above the slopes, a column for each output."""
-        return stacked(self.intercept_, np.atleast_2d(self.coef_))
+        return stacked(self.intercept_, self._slopes)
 
     def _last_coef(self, rows: Rows, n_outputs: int) -> Array | None:
         """The stacked coefficients for a warm start, if there is a fit of such rows."""
@@ -149,12 +159,14 @@ class LinearModel(BaseEstimator):
         return rows
 
     def _margins(self, X: Any, link: Link = Link.IDENTITY) -> Array:
-        slopes, is_plain = np.atleast_2d(self.coef_), self._schema is None and not self._expands_columns
+        slopes, is_plain = self._slopes, self._schema is None and not self._expands_columns
         if is_plain and sp.issparse(X) and X.format == "csc":
             found = margins_by_columns(X, slopes, self.intercept_, link, self.n_jobs)
             if found is not None:
                 return found
         rows = self._prediction_rows(X, keeps_integers=True)
+        if slopes.shape[1] != rows.width - 1:
+            raise ValueError(f"coef_ has {slopes.shape[1]} slopes, but the fit has {rows.width - 1} terms.")
         if rows.dense is None:
             return sparse_margins(rows, slopes, self.intercept_, link)
         return rows.predict(self._stacked_coef(), link)
@@ -204,7 +216,7 @@ class LinearRegressor(RegressorMixin, LinearModel):
 
     def _predictions(self, X: Any) -> Array:
         predictions = self._margins(X)
-        return predictions[:, 0] if self.coef_.ndim == 1 else predictions
+        return predictions[:, 0] if np.ndim(self.coef_) == 1 else predictions
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """R². The arguments are as in `fit`."""
@@ -235,14 +247,16 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         return self._answer("_labels", X, LABELS) if found is None else found
 
     def _labels(self, X: Any) -> Array:
-        return self.classes_.take(self._margins(X, Link.CHOOSE)[:, 0].astype(np.intp))
+        return np.take(self.classes_, self._margins(X, Link.CHOOSE)[:, 0].astype(np.intp))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The accuracy. The arguments are as in `fit`."""
         self._require_fitted()
         if as_source(X) is None:
             X, y, sample_weight = Batch.of(X, y, sample_weight).native()
-            if (kind := self.classes_.dtype.kind) not in "OST" or (kind == "O" and isinstance(self.classes_[0], str)):
+            if (kind := np.asarray(self.classes_).dtype.kind) not in "OST" or (
+                kind == "O" and isinstance(self.classes_[0], str)
+            ):
                 return super().score(X, y, sample_weight)
             predicted = self.predict(X)  # scikit-learn takes no bytes, and no objects but text
             is_right = predicted == as_labels(y, len(predicted))
@@ -264,7 +278,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         return self._answer("_distances", X)
 
     def _distances(self, X: Any) -> Array:
-        margins, slopes = self._decisions(X), np.atleast_2d(self.coef_)
+        margins, slopes = self._decisions(X), self._slopes
         with np.errstate(divide="ignore", invalid="ignore"):  # with no slope, the hyperplane is at infinity
             if margins.ndim == 1:
                 return margins / np.linalg.norm(slopes)
@@ -282,7 +296,7 @@ class ProbabilisticClassifier(LinearClassifier):
         return self._answer("_probabilities", X, PROBABILITIES) if found is None else found
 
     def _probabilities(self, X: Any) -> Array:
-        return self._margins(X, Link.SIGMOID if len(self.coef_) == 1 else Link.NORMALISE)
+        return self._margins(X, Link.SIGMOID if len(self._slopes) == 1 else Link.NORMALISE)
 
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of `predict_proba`, finite even where that underflows."""
@@ -290,4 +304,4 @@ class ProbabilisticClassifier(LinearClassifier):
         return self._answer("_log_probabilities", X, LOG_PROBABILITIES) if found is None else found
 
     def _log_probabilities(self, X: Any) -> Array:
-        return self._margins(X, Link.LOG_SIGMOID if len(self.coef_) == 1 else Link.LOG_NORMALISE)
+        return self._margins(X, Link.LOG_SIGMOID if len(self._slopes) == 1 else Link.LOG_NORMALISE)

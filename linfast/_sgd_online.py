@@ -163,7 +163,7 @@ class OnlineDescent(DescentModel):
 
     def _differs_from(self, last: Progress) -> bool:
         """Whether coef_ or intercept_ has been changed since, as it is when several models are averaged."""
-        state, slopes, first = last.state, np.atleast_2d(np.asarray(self.coef_, np.float64)), int(self.fit_intercept)
+        state, slopes, first = last.state, self._slopes, int(self.fit_intercept)
         own, shift = (state.model, state.shift) if isinstance(state, Stream) else (state.model(), None)
         if last.columns is not None and slopes.shape[1] == self.n_features_in_:
             whole, slopes = slopes, slopes.take(last.columns, axis=1)

@@ -148,8 +148,8 @@ def _surveyed(model: Any, reader: Reader, source: Source, roles: Roles, relation
     if schema is not None and known is None:
         schema = schema.checked(sum(survey.sizes.values())).finished(model._keeps_every_level, reader.intercept)
         survey = survey.recoded(schema, reader.intercept)
-    if relation != NEW and survey.form[0] != (len(known.numeric) if known else model.n_features_in_):
-        raise ValueError(f"X has {survey.form[0]} features, but the model was fitted on {model.n_features_in_}.")
+    if relation != NEW and survey.form[0] != (len(known.numeric) if known else model._n_columns):
+        raise ValueError(f"X has {survey.form[0]} features, but the model was fitted on {model._n_columns}.")
 
     X: Any = sp.csr_array((1, survey.form[0])) if survey.is_sparse else np.zeros((1, survey.form[0]))
     if schema is not None and not survey.is_sparse:

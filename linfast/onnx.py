@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline
 
 from linfast._base import LinearClassifier
@@ -66,16 +67,25 @@ def _terms(graph: _Graph, X: str, basis: Basis) -> str:
     return str(product)
 
 
+def _innermost(estimator: Any) -> Any:
+    if isinstance(estimator, Pipeline | FrozenEstimator):
+        return _innermost(estimator[-1] if isinstance(estimator, Pipeline) else estimator.estimator)
+    return _innermost(estimator.best_estimator_) if hasattr(estimator, "best_estimator_") else estimator
+
+
 def _calibration_of(scope: Any, model: Any) -> str | None:
     """The method of any calibrator around the model. It was fitted on probabilities, yet skl2onnx asks for margins."""
     for operator in scope.operators.values():
         for calibrated in getattr(operator.raw_operator, "calibrated_classifiers_", ()):
-            inner = calibrated.estimator
-            while isinstance(inner, Pipeline | FrozenEstimator):
-                inner = inner[-1] if isinstance(inner, Pipeline) else inner.estimator
-            if inner is model:
+            if _innermost(calibrated.estimator) is model:
                 return calibrated.method
     return None
+
+
+def _is_against_the_rest(scope: Any, model: Any) -> bool:
+    """Then skl2onnx takes any scores for probabilities."""
+    wrappers = (o.raw_operator for o in scope.operators.values() if isinstance(o.raw_operator, OneVsRestClassifier))
+    return any(_innermost(inner) is model for wrapper in wrappers for inner in wrapper.estimators_)
 
 
 def _logits(graph: _Graph, probabilities: str, method: str, n_classes: int) -> str:
@@ -111,25 +121,31 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
         graph("Gather", labels, graph("ArgMax", scores, axis=1, keepdims=0), into=operator.outputs[0])
         is_raw = container.get_options(model, {"raw_scores": False})["raw_scores"]
         method = _calibration_of(scope, model)
-        if hasattr(model, "predict_proba") and (method or not is_raw):
+        if (hasattr(model, "predict_proba") or _is_against_the_rest(scope, model)) and (method or not is_raw):
             # Of the margins -m and m, softmax would give sigmoid(2 m).
-            scores = graph("Softmax", graph("Mul", scores, np.array([0.5 if len(model.coef_) == 1 else 1.0])), axis=1)
-            if is_raw and method in ("sigmoid", "temperature"):
+            scores = graph("Softmax", graph("Mul", scores, np.array([0.5 if len(model._slopes) == 1 else 1.0])), axis=1)
+            if method in ("sigmoid", "temperature"):
                 scores = _logits(graph, scores, method, len(labels))
     graph("Cast", scores, into=operator.outputs[-1], to=_types.guess_proto_type(operator.outputs[-1].type))
 
 
+def _scores_type(operator: Any, width: int) -> Any:
+    """As precise as the finest input, unless they go to a ZipMap, which takes only float32."""
+    is_double = any(isinstance(given.type, _types.DoubleTensorType) for given in operator.inputs)
+    is_zipped = any(later.type == "SklearnZipMap" for later in operator.outputs[-1].operators_inputs_)
+    kind = _types.DoubleTensorType if is_double and not is_zipped else _types.FloatTensorType
+    return kind([operator.inputs[0].get_first_dimension(), width])
+
+
 def _regressor_shapes(operator: Any) -> None:
-    given = operator.inputs[0]
-    kind = _types.DoubleTensorType if isinstance(given.type, _types.DoubleTensorType) else _types.FloatTensorType
-    operator.outputs[0].type = kind([given.get_first_dimension(), operator.raw_operator._stacked_coef().shape[1]])
+    operator.outputs[0].type = _scores_type(operator, operator.raw_operator._stacked_coef().shape[1])
 
 
 def _classifier_shapes(operator: Any) -> None:
     n_rows, classes = operator.inputs[0].get_first_dimension(), operator.raw_operator.classes_
     is_text = isinstance(classes.tolist()[0], str)
     operator.outputs[0].type = (_types.StringTensorType if is_text else _types.Int64TensorType)([n_rows])
-    operator.outputs[1].type = _types.FloatTensorType([n_rows, len(classes)])  # the only type that ZipMap takes
+    operator.outputs[1].type = _scores_type(operator, len(classes))
 
 
 for _name, _cls in ESTIMATORS.items():

@@ -5,6 +5,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from skl2onnx import to_onnx
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import BaggingClassifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -92,3 +95,30 @@ def test_a_calibrator_gets_what_it_was_fitted_on(rng, model, method, n_classes):
     X = rng.normal(size=(300, 3)).astype("f4")
     model = CalibratedClassifierCV(model, method=method).fit(X, labels_for(rng, X, n_classes))
     assert_allclose(run(model, X, options={"zipmap": False})[1], model.predict_proba(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        CalibratedClassifierCV(GridSearchCV(linfast.SGDClassifier(random_state=0), {"alpha": [0.1]})),
+        OneVsRestClassifier(linfast.LogisticRegression()),
+        OneVsRestClassifier(linfast.RidgeClassifier()),
+        BaggingClassifier(linfast.LogisticRegression(), 3, random_state=0),
+    ],
+)
+def test_wrappers(rng, model, dtype):
+    X = rng.normal(size=(300, 3)).astype(dtype)
+    labels, scores = run(model.fit(X, labels_for(rng, X)), X, options={"zipmap": False})
+    assert_array_equal(labels.ravel(), model.predict(X))
+    if hasattr(model, "predict_proba"):
+        assert_allclose(scores, model.predict_proba(X), atol=1e-5)
+
+
+def test_an_integer_first_column_costs_no_digits(rng):
+    X = shop_frame(rng)[["visits", "price"]].astype({"visits": "i8"})
+    model = linfast.Ridge().fit(X, 1e9 + X.sum(axis=1))
+    session = onnxruntime.InferenceSession(to_onnx(model, X[:1]).SerializeToString())
+    assert_allclose(
+        session.run(None, {name: X[[name]].to_numpy() for name in X})[0][:, 0], model.predict(X), rtol=1e-13
+    )

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
 
 from linfast import LogisticRegression, SGDClassifier, SGDRegressor
 
@@ -67,3 +68,25 @@ def test_assigned_coefficients_are_checked(rng, coef):
     with pytest.raises(ValueError, match="must be finite, and have the fitted shapes"):
         model.partial_fit(X, y)
     assert_array_equal(model.coef_, coef)
+
+
+@pytest.mark.parametrize("form", [np.array, list, np.atleast_2d])
+@pytest.mark.parametrize("n_rows", [1, 5])
+def test_assigned_coefficients_stand_in_for_a_fit(rng, form, n_rows):
+    X, model = rng.normal(size=(n_rows, 2)), LogisticRegression()
+    model.coef_, model.intercept_, model.classes_ = form([1, -2]), 1, ["no", "yes"]
+    chances = expit(X @ [1, -2] + 1)
+    assert_allclose(model.predict_proba(X), np.c_[1 - chances, chances])
+    assert_allclose(model.predict_log_proba(sp.csr_array(X)), np.log(np.c_[1 - chances, chances]))
+    assert model.score(X, np.where(chances > 0.5, "yes", "no")) == 1
+    with pytest.raises(ValueError, match="expecting 2 features"):
+        model.predict(X[:, :1])
+
+
+def test_descent_goes_on_from_assigned_coefficients_without_a_fit(rng):
+    X, model = rng.normal(size=(50, 2)), SGDRegressor(alpha=0)
+    model.coef_, model.intercept_ = np.array([1.0, -2.0]), 3.0
+    assert_allclose(model.partial_fit(X, model.predict(X)).coef_, [1, -2])
+    model.coef_ = np.ones(3)
+    with pytest.raises(ValueError, match="coef_ has 3 slopes, but the fit has 2 terms"):
+        model.predict(X)
