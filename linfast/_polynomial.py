@@ -16,12 +16,14 @@ from linfast._penalty import Penalty
 from linfast._rows import Rows
 from linfast._solvers.factor import is_ill_conditioned
 from linfast._solvers.least_squares import Fit, fit_directly, prefers_single
+from linfast._solvers.triangles import inverse_root
 from linfast._steady_basis import SAMPLE, steadied
 from linfast._threads import quiet_blas
 from linfast._training import regression_rows
 from linfast._typing import Array, Matrix
 
 LARGEST_DEGREE = 100
+HELD_SHARE, LOST_SHARE = 1e-6, 1e-7  # of the Hessian's diagonal; of the constant model's loss
 
 
 class PolynomialRegression(Inference, MultiOutputMixin, LinearRegressor):
@@ -97,7 +99,9 @@ class PolynomialRegression(Inference, MultiOutputMixin, LinearRegressor):
             if is_ill_conditioned(fit.factor) and (steadier := steadied(basis, rows)) is not basis:
                 basis, (fit, conversion) = steadier, self._fit_in(steadier, rows)
             if self.alpha and is_ill_conditioned(fit.factor):
-                _refuse_if_lost(rows.expanded(basis), fit, basis.degree)
+                _refuse_if_lost(
+                    rows.expanded(basis), self._unit_penalty(conversion)[0].scaled(self.alpha), fit, basis.degree
+                )
             coef, intercept = split_coef(conversion[start:, start:] @ fit.coef, rows.intercept)
         self._record(
             len(basis.recurrence),
@@ -154,13 +158,14 @@ class PolynomialRegression(Inference, MultiOutputMixin, LinearRegressor):
         return rows.expanded(self._basis)
 
 
-def _refuse_if_lost(rows: Rows, fit: Fit, degree: int) -> None:
+def _refuse_if_lost(rows: Rows, penalty: Penalty, fit: Fit, degree: int) -> None:
     """A penalty on the monomials of dependent columns far from zero can ask for terms that cancel beyond float64."""
     assert fit.moments is not None
-    if (
-        rows.sweep(fit.coef, Loss.SQUARED, fit.coef.shape[1]).values
-        > 2 * fit.moments.values + 1e-20 * rows.n_rows * rows.target_shift**2
-    ).any():
+    gradient = rows.sweep(fit.coef, Loss.SQUARED, fit.coef.shape[1]).gradient + penalty.times(fit.coef)
+    # With the weak directions held fast, Newton's step can be trusted, and what it would gain is truly missing.
+    gram = fit.moments.gram + penalty.matrix()
+    gains = np.square(inverse_root(gram, HELD_SHARE * gram.diagonal())[0].T @ gradient).sum(axis=0) / 2
+    if (gains > LOST_SHARE * fit.moments.values + 1e-20 * rows.n_rows * rows.target_shift**2).any():
         raise ValueError(
             f"At degree {degree}, the penalised monomials cancel beyond float64's digits. "
             "Centre and scale X, or drop the columns that follow from others."

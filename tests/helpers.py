@@ -92,3 +92,10 @@ def shop_frame(rng, n_rows=600, n_shops=12):
 
 
 SHOP_COLUMNS = ["price", "region", "visits", "shop", "member"]
+
+
+def rare_class_with_a_heavy_tail(seed, n_rows):
+    rng = np.random.default_rng(seed)
+    normal = rng.normal(size=(n_rows, 2))
+    scores = normal @ rng.normal(size=2) + rng.normal(size=n_rows)
+    return np.c_[np.exp(2.5 * normal[:, 0]), normal[:, 1]], scores > np.quantile(scores, 0.9)

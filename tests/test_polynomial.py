@@ -61,3 +61,16 @@ def test_names_come_from_the_frame(rng):
 def test_too_many_terms_are_refused_with_their_count():
     with pytest.raises(MemoryError, match="96,560,645 terms"):
         PolynomialRegression(5).fit(np.ones((3, 100)), [1, 2, 3])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_penalised_repeat_of_a_timestamp_is_right_or_refused(seed):
+    rng = np.random.default_rng(seed)
+    time, other, noise = rng.normal(size=(3, 100))
+    X, y = np.c_[np.round(1.7e9 + 1e6 * time), other], time + other + noise
+    try:
+        found = PolynomialRegression(2, 1.0).fit(X[:, [0, 0, 1]], y).predict(X[:, [0, 0, 1]])
+    except ValueError as error:
+        assert "cancel beyond float64" in str(error)
+    else:
+        assert_allclose(found, PolynomialRegression(2, 1.0).fit(X, y).predict(X), atol=0.05)

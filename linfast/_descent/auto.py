@@ -19,7 +19,7 @@ import numpy as np
 from linfast._descent.finish import SOLVABLE, solved
 from linfast._descent.full_steps import Blocks, FullSteps
 from linfast._descent.problem import Problem
-from linfast._descent.rates import STEEPEST, Scaling, affords_matrix, passes_for_matrix
+from linfast._descent.rates import Scaling, affords_matrix, passes_for_matrix
 from linfast._descent.steps import Stepper, Walk
 from linfast._kernels import Loss
 from linfast._objective import Point
@@ -28,7 +28,7 @@ from linfast._solvers.heavy import HeavyBlock
 from linfast._typing import Array
 
 EPOCH_REACH = (10, 100)  # what an epoch's rates add up to, by the rows for each column; more would only add noise
-NEAR_SHARE = 0.1  # of that reach, once the optimum is near
+NEAR_GAP, NEAR_SHARE = 0.05, 0.1  # within that gap, an epoch has this share of its reach
 STREAMED_REACH = 3  # a block may lack a column, and then nothing holds that coefficient's drift in check
 FEWEST_AVERAGED_STEPS = 8
 FEWEST_FULL_STEPS = 30  # if an epoch gets less far than this many steps on all rows would, L-BFGS is faster
@@ -159,6 +159,10 @@ class AutoEpochs:
     def _start_full_steps(self) -> None:
         self.full_steps, self.is_finishing = FullSteps(Blocks(self.scaling.steps(1)), self.best, 1.0), True
 
+    @property
+    def _is_near(self) -> bool:
+        return self.gap is not None and self.gap < NEAR_GAP
+
     def _is_stale(self) -> bool:
         return self.stepper.problem.loss != Loss.SQUARED and self.best.value < self.measured_at - 0.02 * self.scale
 
@@ -169,10 +173,10 @@ class AutoEpochs:
         self.gap = (decrement + self._step_on_heavy_columns()) / 2 / self.scale
         if loss in (Loss.SQUARED, Loss.HINGE) or not self.persists:
             return
-        # Huber's curvature is that of parabolas which lie above it.
-        safety = min(MOST_HUBER_SAFETY, 2 / self.level) if loss == Loss.HUBER else STEEPEST[loss] / self.level
-        # A block for each class cannot see that classes which overlap are nearly free to move together.
-        self.doubt = math.inf if loss == Loss.SOFTMAX else safety * max(self.gap, other_excess / self.scale) - self.gap
+        if loss == Loss.HUBER:  # its curvature is that of parabolas which lie above it
+            self.doubt = min(MOST_HUBER_SAFETY, 2 / self.level) * max(self.gap, other_excess / self.scale) - self.gap
+        else:  # a few far rows may hold nearly all of a log loss's curvature, and lose it a step later
+            self.doubt = math.inf
 
     def _run_epoch(self) -> None:
         problem, n_rows, start = self.stepper.problem, self.rows.n_rows, self.best
@@ -180,7 +184,7 @@ class AutoEpochs:
         rate = self.scaling.largest_rate(min(problem.batch_size or n_rows, n_rows), n_rows)
         reach = np.clip(n_rows / self.rows.width / 12, *EPOCH_REACH) if self.rows.n_blocks == 1 else STREAMED_REACH
         is_averaged = n_steps >= FEWEST_AVERAGED_STEPS and self.averages
-        is_near = is_averaged and self.gap is not None and self.gap < 0.05
+        is_near = is_averaged and self._is_near
         if self.as_matrix:
             rate = min(rate, reach * (NEAR_SHARE if is_near else 1) / n_steps)
         self.epoch_worth = self.factor * rate * n_steps * self.scaling.top
@@ -254,7 +258,7 @@ class AutoEpochs:
         if not self.persists or self.is_finishing:
             return False
         if self.as_matrix:
-            return has_stalled and problem.loss != Loss.HINGE
+            return (has_stalled or (self._is_near and self.doubt == math.inf)) and problem.loss != Loss.HINGE
         if self.full_steps is None:
             needs_few_steps = problem.loss != Loss.HINGE and affords_matrix(problem, self.rows)
             return has_stalled or needs_few_steps or self.epoch_worth < FEWEST_FULL_STEPS

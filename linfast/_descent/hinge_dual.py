@@ -12,6 +12,7 @@ import numpy as np
 from linfast._descent.problem import Problem
 from linfast._descent.steps import Stepper, Steps, Walk
 from linfast._rows import ArrayRows
+from linfast._solvers.conjugate_steps import ratio
 from linfast._solvers.least_squares import solve_least_squares
 from linfast._typing import Array
 
@@ -23,11 +24,14 @@ MOST_INTERIOR_STEPS = 400
 FINEST_GAP = 1e-7  # beyond it, the ridge fits' weights span more than their digits
 
 
-def _floor(problem: Problem, rows: ArrayRows, slopes: Array, coef: Array) -> float:
-    """The dual objective. Slopes that do not sum to zero count against it, as if the intercept were a margin off."""
-    value = abs(slopes).sum() / rows.n_rows - problem.penalty_at(rows, coef)
-    imbalance = rows.intercept * np.einsum("ij->j", slopes) / rows.n_rows
-    return float(value + coef[0] @ imbalance - abs(imbalance).sum())
+def _floor(problem: Problem, rows: ArrayRows, slopes: Array) -> float:
+    """The dual objective at the stored rows' slopes. An intercept needs them to cancel, so one side may shrink."""
+    if rows.intercept:
+        ups, downs = slopes.clip(min=0), slopes.clip(max=0)
+        up, down = np.einsum("ij->j", ups), -np.einsum("ij->j", downs)
+        slopes = ups * ratio(np.minimum(up, down), up) + downs * ratio(np.minimum(up, down), down)
+    coef = rows.transposed_times(slopes) / (problem.alpha * rows.n_rows)
+    return float(abs(slopes).sum() / rows.n_rows - problem.penalty_at(rows, coef))
 
 
 def ascend(
@@ -47,7 +51,7 @@ def ascend(
         if rows.intercept:
             coef[0] *= entry
             walk.coef[0] -= steps.rate * entry * np.einsum("ij->j", slopes)
-        yield coef, _floor(problem, rows, slopes, coef)
+        yield coef, _floor(problem, rows, slopes)
 
 
 def follow_interior(problem: Problem, rows: ArrayRows, mean_weight: float) -> Iterator[Bracket]:
@@ -89,9 +93,6 @@ def _central_path(problem: Problem, rows: ArrayRows, mean_weight: float, output:
             slacks + length * slack_steps,
             coef + length * (fitted - coef),
         )
-        slopes = -signs * rooms[0]
-        implied = -weighted.transposed_times(stored(slopes)) / penalty.strength
-        implied[: rows.intercept] = coef[: rows.intercept]
-        yield coef, _floor(problem, rows, slopes[:, None], implied)
+        yield coef, _floor(problem, rows, stored(-signs * rooms[0])[:, None])
         if np.vdot(rooms, slacks) < FINEST_GAP * rooms[0].sum() or barrier < 1e-100:  # the weights must not underflow
             return

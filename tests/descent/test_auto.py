@@ -7,6 +7,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
+from sklearn import linear_model
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, load_iris, make_blobs
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import QuantileRegressor
@@ -15,7 +16,7 @@ from sklearn.svm import SVC
 
 from benchmarks.workloads import flights, synthetic, telecom_churn
 from linfast import LogisticRegression, Ridge, SGDClassifier, SGDRegressor
-from tests.helpers import assert_fit, labels_for, table, targets_for
+from tests.helpers import assert_fit, labels_for, rare_class_with_a_heavy_tail, table, targets_for
 
 BATCH_SIZES = [1, 7, 256, 20_000, None]
 
@@ -290,3 +291,14 @@ def test_a_late_batch_along_a_new_direction(overlap):
     share = 1 - (5050 / 5400) ** 3
     expected = share * np.array([1, 2, 3, 4]) + (1 - share) * np.array([1, 2, 3 + overlap / 2, 3.5 * overlap])
     assert_allclose(model.coef_[0], expected, atol=0.3)
+
+
+@pytest.mark.parametrize(("seed", "n_rows"), [(109, 3000), (181, 300), (5, 3000)])
+@pytest.mark.parametrize("first_alpha", [None, 0.1])
+def test_a_heavy_tail_does_not_mask_its_column(seed, n_rows, first_alpha):
+    X, y = rare_class_with_a_heavy_tail(seed, n_rows)
+    model = SGDClassifier(random_state=0, warm_start=True)
+    if first_alpha:
+        model.set_params(alpha=first_alpha).fit(X, y).set_params(alpha=1e-4)
+    best = linear_model.LogisticRegression(alpha=1e-4 * n_rows, solver="newton-cholesky", tol=1e-12).fit(X, y)
+    assert_allclose(model.fit(X, y).coef_, best.coef_, rtol=0.01)

@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from numpy.testing import assert_allclose
 from scipy.optimize import LinearConstraint, minimize
 from sklearn.datasets import load_breast_cancer, load_digits, load_wine
 from sklearn.exceptions import ConvergenceWarning
@@ -13,6 +14,7 @@ from sklearn.metrics import hinge_loss
 from sklearn.svm import SVC
 
 from linfast import Batches, SGDClassifier
+from tests.helpers import rare_class_with_a_heavy_tail
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -162,3 +164,12 @@ def test_overlapping_classes_need_no_interior_point_steps(rng, monkeypatch, n_cl
     X = rng.normal(size=(1500, 8))
     y = (X @ rng.normal(size=(8, n_classes)) + rng.gumbel(size=(len(X), n_classes))).argmax(axis=1)
     assert_optimal(SGDClassifier("hinge", alpha=1e-3, random_state=0).fit(X, y), X, y)
+
+
+def test_an_intercept_far_from_its_optimum_proves_nothing():
+    X, y = rare_class_with_a_heavy_tail(39, 30)
+    signed = np.where(y, 1, -1)[:, None] * np.c_[X, np.ones(30)]
+    *slopes, _ = minimize(
+        lambda coef: coef[:2] @ coef[:2], np.zeros(3), constraints=LinearConstraint(signed, 1), method="SLSQP"
+    ).x
+    assert_allclose(SGDClassifier("hinge", random_state=0).fit(X, y).coef_[0], slopes, rtol=0.02)
