@@ -118,3 +118,36 @@ def test_only_the_fitted_columns_are_drawn(rng):
     frame = pd.DataFrame({"id": np.arange(50), "x": rng.normal(size=50), "y": rng.normal(size=50)})
     model = linfast.Ridge().fit(frame[["x", "y"]], "y")
     assert plot.fitted_curve(model, frame, "y").get_xlabel() == "x"
+
+
+def test_residuals_match_targets_by_name(rng):
+    X = pd.DataFrame({"x": rng.normal(size=50)})
+    targets = pd.DataFrame({"u": X["x"], "v": X["x"] + 100})
+    ax = plot.residuals(LinearRegression().fit(X, targets), X, targets[["v", "u"]])
+    assert_allclose(ax.collections[0].get_offsets()[:, 1], 0, atol=1e-10)
+
+
+def test_a_rare_class_is_drawn(rng):
+    X, y = rng.normal(size=(100_000, 2)), np.arange(100_000) < 30
+    ax = plot.decision_boundary(LogisticRegression().fit(X, y), X, y)
+    assert [len(points.get_offsets()) for points in ax.get_legend_handles_labels()[0]] == [2999, 30]
+
+
+def test_ways_are_matched_by_name(rng):
+    X = pd.DataFrame(rng.normal(size=(80, 2)), columns=["a", "b"])
+    y = X["a"] + 20 * X["b"]
+    models = {"first": SGDRegressor().fit(X, y), "second": SGDRegressor().fit(X[["b", "a"]], y)}
+    assert_allclose(line(plot.loss_surface(models, X, y, terms=[-2, -1]), "second").get_xydata(), [[1, 20]], atol=0.1)
+    for terms in ["a", "c"], [0, 5], ["a", 0], ["a"]:
+        with pytest.raises(ValueError, match="two different fitted terms"):
+            plot.loss_surface(models, X, y, terms=terms)
+
+
+def test_data_that_do_not_belong_together(rng):
+    X, y = rng.normal(size=(60, 2)), np.arange(60) % 2
+    with pytest.raises(ValueError, match="X has 40 rows"):
+        plot.decision_boundary(LogisticRegression().fit(X, y), X[20:], y)
+    with pytest.raises(ValueError, match="none of the model's classes"):
+        plot.decision_boundary(LogisticRegression().fit(X, y), X, y + 2)
+    with pytest.raises(ValueError, match=r"y has the shape \(60, 2\)"):
+        plot.fitted_curve(Ridge().fit(X[:, :1], X), X[:, :1], X)

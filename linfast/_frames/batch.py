@@ -41,8 +41,10 @@ class Batch(NamedTuple):
         are_names = many_targets and type(y) is list and y and all(isinstance(name, str) for name in y)
         named = [value for value in (*(y if are_names else [y]), weights, groups) if isinstance(value, str)]
         if frame is None:
-            if isinstance(X, str | os.PathLike):
-                raise ValueError("X is a path. To fit on files, pass pyarrow.dataset.dataset(path) or a polars scan.")
+            if isinstance(X, str | os.PathLike) or type(X).__module__.startswith("pyarrow.parquet"):
+                raise ValueError(
+                    "X is a path or a reader. To fit on files, pass pyarrow.dataset.dataset(path) or a polars scan."
+                )
             if named:
                 raise ValueError(f"{named[0]!r} would name a column, but X is not a data frame.")
             return cls(X, y, weights, groups, None)

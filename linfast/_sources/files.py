@@ -21,7 +21,7 @@ def lazy_frame_batches(frame: Any, names: list[str] | None) -> Iterator[Any]:
 
 
 def dataset_batches(dataset: Any, names: list[str] | None) -> Iterator[Any]:
-    if not hasattr(dataset, "scanner"):  # it is one already, with the user's own settings
+    if not hasattr(dataset, "get_fragments"):  # it is one, or a scanner with the user's own settings
         return dataset.to_batches()
     require_columns(dataset.schema.names, names or ())
     index = (dataset.schema.pandas_metadata or {}).get("index_columns", [])
@@ -58,8 +58,11 @@ def _fragment_batches(fragment: Any, schema: Any, options: dict[str, Any]) -> It
 
 def _cast(column: Any, kind: Any) -> Any:
     """A dataset's types are its first file's, which may be too narrow for a later one's values."""
+    types = sys.modules["pyarrow"].types
+    if column.type == kind or types.is_integer(column.type) or types.is_floating(column.type):
+        return column  # numbers would become booleans, float32 or text without complaint
     try:
-        return column if column.type == kind else column.cast(kind)
+        return column.cast(kind)
     except ValueError, NotImplementedError:
         return column
 

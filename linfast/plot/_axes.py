@@ -43,8 +43,11 @@ def lay_out(ax: Axes, values: Any) -> Any:
         ax.set_xticks(range(len(values)), [literal(value) for value in values])
         return np.arange(len(values))
     positions = positions.astype(float)
-    if positions.min() > 0 and positions.max() >= 100 * positions.min():
+    least = positions[positions > 0].min(initial=np.inf)
+    if positions.min() > 0 and positions.max() >= 100 * least:
         ax.set_xscale("log")
+    elif positions.max() >= 100 * least:
+        ax.set_xscale("symlog", linthresh=least)
     elif (positions % 1 == 0).all():
         ax.xaxis.get_major_locator().set_params(integer=True)
     return positions

@@ -32,11 +32,23 @@ def _objective_on(grid: Array, problem: Problem, rows: Rows) -> Array:
     return np.array(problem.values(rows, rows.total_weight(), list(rows.shifted(grid).T[:, :, None])))
 
 
-def _trajectory(model: Any) -> Array:
-    """The intercept and slopes at each stored step, or just at the end."""
-    if not hasattr(model, "coef_path_"):
-        return model._stacked_coef().T
-    return np.c_[model.intercept_path_, model.coef_path_.reshape(len(model.coef_path_), -1)]
+def _trajectory(model: Any, terms: list[str]) -> Array:
+    """Their coefficients at each stored step, or just at the end."""
+    points = model._stacked_coef().T
+    if hasattr(model, "coef_path_"):
+        points = np.c_[model.intercept_path_, model.coef_path_.reshape(len(model.coef_path_), -1)]
+    return points[:, _places(model, terms)]
+
+
+def _places(model: Any, terms: Any) -> list[int]:
+    """Among the intercept and the slopes."""
+    names = ["intercept", *model._term_names()]
+    places = {name: place for place, name in enumerate(names) if place or model.fit_intercept}
+    places |= {number: 1 + number % (len(names) - 1) for number in range(1 - len(names), len(names) - 1)}
+    chosen = [places.get(term, -1) for term in terms]
+    if len(chosen) != 2 or len(set(chosen) - {-1}) != 2:
+        raise ValueError(f"terms must be two different fitted terms among {names[1 - model.fit_intercept :]}.")
+    return chosen
 
 
 def loss_surface(
@@ -65,14 +77,13 @@ def loss_surface(
     if not all(isinstance(m, DescentModel) and m._stacked_coef().shape[1] == 1 for m in models.values()):
         raise ValueError("A loss surface needs fitted SGDRegressors, or SGDClassifiers of two classes.")
     names = ["intercept", *first._term_names()]
-    chosen = [names.index(t) if isinstance(t, str) else 1 + t for t in terms] if terms else [-2, -1]
-    if len({c % len(names) for c in chosen}) != 2 or (0 in np.mod(chosen, len(names)) and not first.fit_intercept):
-        raise ValueError(f"terms must be two different fitted terms among {names[1 - first.fit_intercept :]}.")
+    chosen = _places(first, names[-2:] if terms is None else terms)
     if hasattr(first, "classes_"):
         rows = classification_rows(first, X, y, sample_weight, relation=SAME).rows
     else:
         rows = regression_rows(first, X, y, sample_weight, relation=SAME, single_target=True)
-    problem, ways = first._problem(1), {label: _trajectory(model)[:, chosen] for label, model in models.items()}
+    problem = first._problem(1)
+    ways = {label: _trajectory(model, [names[place] for place in chosen]) for label, model in models.items()}
 
     def objective(points: Array) -> Array:
         grid = first._stacked_coef().repeat(len(points), axis=1)

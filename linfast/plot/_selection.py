@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import LearningCurveDisplay, ValidationCurveDisplay
 
+from linfast._base import LinearModel
 from linfast._selection import curves
 from linfast._selection.bias_variance import BiasVariance
 from linfast._typing import Array
@@ -66,6 +67,8 @@ def bias_variance(result: BiasVariance, *, ax: Axes | None = None) -> Axes:
 
 def coefficient_path(estimator: Any, X: Any, y: Any, values: Any, *, ax: Axes | None = None) -> Axes:
     """Each coefficient against the `values` of the estimator's alpha or C. The ten largest are named."""
+    if not (isinstance(estimator, LinearModel) and "alpha" in estimator.get_params()):
+        raise TypeError(f"A path needs a linfast estimator with an alpha or a C, not {type(estimator).__name__}.")
     name = "C" if estimator.get_params().get("alpha") is None else "alpha"
     ax = axes_or_new(ax)
     fits = [clone(estimator).set_params(**{name: value}).fit(X, y) for value in values]

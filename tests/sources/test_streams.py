@@ -217,3 +217,11 @@ def test_held_out_rows_are_fair_to_a_cycle(share, n_rows):
     assert sorted([*kept, *held]) == numbers.tolist()
     assert_allclose(np.bincount(held.astype(int) % 10) / n_rows * 10, share, atol=0.12)
     assert len(set(kept % 10)) == 10
+
+
+@pytest.mark.parametrize("narrow", [bool, "f4"])
+def test_later_numbers_are_not_rounded_to_the_first_files_type(rng, tmp_path, narrow):
+    for number, x in enumerate([(np.arange(20) % 2).astype(narrow), rng.normal(size=20)]):
+        pd.DataFrame({"x": x, "y": 2.0 * x}).to_parquet(tmp_path / f"{number}.parquet")
+    assert_allclose(LinearRegression().fit(ds.dataset(tmp_path), "y").coef_, [2], rtol=1e-13)
+    assert_allclose(LinearRegression().fit(list(ds.dataset(tmp_path).get_fragments())[1], "y").coef_, [2])
