@@ -91,17 +91,19 @@ def untuned(name: str, data: Callable[[], Data], is_classifier: bool) -> Race:
     )
 
 
-def streaming(name: str, data: Callable[[], Data], n_calls: int, size: int = 1, target: float = 2) -> Race:
+def streaming(
+    name: str, data: Callable[[], Data], n_calls: int, size: int = 1, target: float = 2, same_rate: bool = False
+) -> Race:
+    """Against a constant rate: our defaults, or that same rate."""
+
     def stream(model: Callable[[], Any], X: np.ndarray, y: np.ndarray) -> Any:
         fitted = model().partial_fit(X[:size], y[:size], classes=[0, 1])
         for i in range(size, n_calls * size, size):
             fitted.partial_fit(X[i : i + size], y[i : i + size])
         return fitted
 
-    ours = Entry("", partial(stream, linfast.SGDClassifier))
-    theirs = Entry(
-        "constant",
-        partial(stream, partial(linear_model.SGDClassifier, "log_loss", learning_rate="constant", eta0=0.01)),
-    )
+    constant = {"loss": "log_loss", "learning_rate": "constant", "eta0": 0.01}
+    ours = Entry("", partial(stream, partial(linfast.SGDClassifier, **constant if same_rate else {})))
+    theirs = Entry("constant", partial(stream, partial(linear_model.SGDClassifier, **constant)))
     entries = {"linfast": lambda data: [[ours]], "sklearn": lambda data: [[theirs]]}
     return Race(name, data, entries, objective, theirs.run, target, allowed_gap=0.02, calls=n_calls)

@@ -127,6 +127,9 @@ def races() -> list[Race]:
         fixed_epochs("SGD, hashed words", partial(hashed, 2), 0.1),
         streaming("SGD partial_fit, 1,000 rows of hashed words", partial(hashed, 2), 10, 1000),
         streaming("SGD partial_fit, 1,000 rows of 61", partial(dense, 50_000, 61, 2), 50, 1000),
+        streaming("SGD partial_fit at the same rate, hashed words", partial(hashed, 2), 10, 1000, same_rate=True),
+        streaming("SGD partial_fit at the same rate, reviews", partial(reviews, 12_001, 2), 12, 1000, same_rate=True),
+        streaming("SGD partial_fit at the same rate, 503 x 83", partial(dense, 25_150, 83, 2), 50, 503, same_rate=True),
         prediction("predict, one row of hashed words", partial(hashed, 2), "LogisticRegression", "predict", 200),
         prediction("predict, hashed words, 4 classes", partial(hashed, 4), "LogisticRegression", "predict"),
         prediction(

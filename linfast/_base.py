@@ -52,6 +52,7 @@ class LinearModel(BaseEstimator):
     _schema: Schema | None = None
     _why_not_distributed = ""
     _expands_columns = False
+    _squares_columns = True  # so each cell of a sparse matrix must be stored once
     _needs_only_moments = False  # so the first pass over a source can be the only one
 
     def __sklearn_tags__(self) -> Tags:

@@ -31,6 +31,7 @@ class Reader(NamedTuple):
     single_target: bool
     intercept: bool
     n_jobs: int | None
+    squares_columns: bool
     schema: Schema | None = None
     classes: Array | None = None
     handle_unknown: str = "error"
@@ -50,7 +51,9 @@ class Reader(NamedTuple):
             targets = as_targets(values_of(batch.y), n_rows)
             targets = as_single_column(targets) if self.single_target else targets
         weights = as_weights(values_of(batch.weights), n_rows)
-        features = _without_repeats(features, self.n_jobs) if sp.issparse(features) else features
+        features = (
+            _without_repeats(features, self.n_jobs) if self.squares_columns and sp.issparse(features) else features
+        )
         rows = ArrayRows(
             features, targets, weights, intercept=self.intercept, centre=centre, schema=schema, n_jobs=self.n_jobs
         )

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,6 +42,11 @@ class Progress(NamedTuple):
     seed: int
     path: Path | None
     columns: Array | None = None  # the only ones that the state covers, since no row has had a value in the others
+
+    @property
+    def model(self) -> Array:
+        """For the state's shifted columns."""
+        return self.state.model if isinstance(self.state, Stream) else self.state.model()
 
 
 class DescentModel(LinearModel):
@@ -97,6 +103,10 @@ class DescentModel(LinearModel):
     @property
     def _is_auto(self) -> bool:
         return self.learning_rate == "auto" and self.eta0 is None
+
+    @property
+    def _squares_columns(self) -> bool:  # type: ignore[override]
+        return self._is_auto
 
     def _problem(self, n_outputs: int) -> Problem:
         loss = Loss.SOFTMAX if n_outputs > 1 and self.loss == "log_loss" else self._losses[self.loss]
@@ -178,23 +188,33 @@ class DescentModel(LinearModel):
             fitted["validation_loss_curve_"] = trained.validation_curve
         fitted |= {"loss_curve_": trained.loss_curve, "n_iter_": len(trained.loss_curve)}
         self._record_descent(trained.coef, rows, progress, fitted)
+        self.coef_  # noqa: B018, since a fit's next use is a prediction
 
     def _record_descent(self, coef: Array, rows: Rows, progress: Progress, fitted: dict[str, Any]) -> None:
         slopes, intercept = split_coef(coef, self.fit_intercept)
-        is_flat = "classes_" not in fitted
+        is_flat, n_columns = "classes_" not in fitted, slopes.shape[1]
         if isinstance(rows, OccupiedRows):
-            slopes = laid_out(slopes.T, rows.columns, rows.whole.X.shape[1], "F").T
-            progress = progress._replace(columns=rows.columns)
+            progress, n_columns = progress._replace(columns=rows.columns), rows.whole.X.shape[1]
+        else:
+            fitted["coef_"] = slopes[0] if is_flat else slopes
         if progress.path is not None:
             steps, points = progress.path.arrays()
             points = np.pad(points, ((0, 0), (1 - self.fit_intercept, 0), (0, 0))).transpose(0, 2, 1)
             fitted |= {"path_steps_": steps, "intercept_path_": points[:, :, 0]}
             fitted["coef_path_"] = points[:, 0, 1:] if is_flat else points[:, :, 1:]
-        coef = slopes[0] if is_flat else slopes
-        fitted |= {
-            "coef_": coef,
-            "intercept_": intercept,
-            "t_": progress.n_steps + 1.0,
-            "_progress": progress,
-        }
-        self._record(slopes.shape[1], rows.schema, **fitted)
+        self._record(
+            n_columns, rows.schema, **fitted, intercept_=intercept, t_=progress.n_steps + 1.0, _progress=progress
+        )
+
+    @cached_property
+    def coef_(self) -> Array:  # type: ignore[override]
+        """Laid out only when asked for, since a million hashed columns would take longer than a batch's steps."""
+        progress = vars(self).get("_progress")
+        if progress is None or progress.columns is None:
+            raise AttributeError(f"This {type(self).__name__} has no coef_ until it is fitted.")
+        slopes = progress.model[-len(progress.columns) :]
+        slopes = laid_out(slopes, progress.columns, self.n_features_in_, "F").T
+        return slopes if "classes_" in vars(self) else slopes[0]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "coef_" in vars(self) or "_progress" in vars(self)

@@ -25,6 +25,9 @@ from linfast._training import NEW, SAME
 from linfast._typing import Array
 from linfast._validation import FLOATS, as_reals
 
+# In a batch, beyond which leaving out the empty columns does not pay.
+VALUES_PER_COLUMN = {True: 4, False: 0.7}  # by whether the rate is automatic
+
 
 class Routine(NamedTuple):
     """What the last partial_fit checked and derived, for the next one to reuse."""
@@ -86,7 +89,7 @@ class OnlineDescent(DescentModel):
                 coef, n_steps = state.model(), state.n_steps
         progress = Progress(state, n_steps, n_rows, weight, largest_square, last.seed, path)
         self._record_descent(coef, rows, progress, fitted | {"n_iter_": 1})
-        if path is None and rows.schema is None and not isinstance(rows, OccupiedRows):
+        if path is None and rows.schema is None and rows.sparse is None:
             shape = (1, rows.width - rows.intercept)
             self._routine = Routine(_parameters_of(vars(self)), shape, problem, self._steps(problem))
             self._fingerprint = _fingerprint_of(vars(self))
@@ -133,16 +136,16 @@ class OnlineDescent(DescentModel):
 
     def _resumed(self, rows: ArrayRows, n_outputs: int) -> tuple[ArrayRows, Progress]:
         """The rows and where descent stands, on the same columns."""
-        last = vars(self).get("_progress")
+        last, most_values = vars(self).get("_progress"), VALUES_PER_COLUMN[self._is_auto] * n_outputs
         if last is None and not self.__sklearn_is_fitted__():
-            rows = rows if self.store_path else OccupiedRows.of(rows) or rows
+            rows = rows if self.store_path else OccupiedRows.of(rows, most_values) or rows
             return rows, self._started(rows, n_outputs, None)
         width = rows.width if last is None or last.columns is None else rows.intercept + len(last.columns)
         if last is None or isinstance(last.state, Stream) != self._is_auto or len(last.state.coef) != width:
             return rows, self._started(rows, n_outputs, self._present_coef(rows, n_outputs))
         is_assigned = self._differs_from(last)
         if last.columns is not None:
-            occupied = None if self.store_path or is_assigned else OccupiedRows.of(rows, known=last.columns)
+            occupied = None if self.store_path or is_assigned else OccupiedRows.of(rows, most_values, last.columns)
             rows, columns = (occupied, occupied.known_at) if occupied else (rows, last.columns)
             if rows.width > width:
                 places = coefficient_places(columns, rows.intercept)
@@ -163,17 +166,24 @@ class OnlineDescent(DescentModel):
 
     def _differs_from(self, last: Progress) -> bool:
         """Whether coef_ or intercept_ has been changed since, as it is when several models are averaged."""
-        state, slopes, first = last.state, self._slopes, int(self.fit_intercept)
-        own, shift = (state.model, state.shift) if isinstance(state, Stream) else (state.model(), None)
-        if last.columns is not None and slopes.shape[1] == self.n_features_in_:
-            whole, slopes = slopes, slopes.take(last.columns, axis=1)
-            if np.count_nonzero(whole.view(np.int64)) > np.count_nonzero(slopes.view(np.int64)):  # faster than floats
-                return True
-        if not np.array_equal(slopes, own[first:].T):
+        attributes, own, first = vars(self), last.model, int(self.fit_intercept)
+        if attributes.get("_routine") and _fingerprint_of(attributes) == self._fingerprint:
+            return False
+        if "coef_" in attributes and not self._has_slopes(own[first:].T, last.columns):
             return True
-        terms = own[:0] if shift is None else shift[shift != 0, None] * own[shift != 0]
+        shift = last.state.shift if isinstance(last.state, Stream) and last.columns is None else own[:0, 0]
+        terms = shift[:, None] * own[: len(shift)]
         offsets, sizes = terms.sum(axis=0), abs(terms).sum(axis=0)
         return bool(first) and not (abs(own[0] - offsets - self.intercept_) <= 1e-13 * (abs(own[0]) + sizes)).all()
+
+    def _has_slopes(self, expected: Array, columns: Array | None) -> bool:
+        """In these columns, with zeros in the others."""
+        slopes = self._slopes
+        if columns is not None and slopes.shape[1] == self.n_features_in_:
+            whole, slopes = slopes, slopes.take(columns, axis=1)
+            if np.count_nonzero(whole.view(np.int64)) > np.count_nonzero(slopes.view(np.int64)):  # faster than floats
+                return False
+        return np.array_equal(slopes, expected)
 
     def _started(self, rows: ArrayRows, n_outputs: int, start: Array | None) -> Progress:
         coef = np.zeros((rows.width, n_outputs)) if start is None else start

@@ -71,8 +71,9 @@ class _BlasHold:
     def cap(self, threads: int | None) -> None:
         """None restores every pool. SciPy's own otherwise stays at one thread, or it would spin against NumPy's."""
         for pool, usual in zip(_blas_pools(), self.usual_limits, strict=True):
-            is_scipys = os.path.dirname(pool.filepath).endswith("scipy.libs")
-            pool.set_num_threads(usual if threads is None else 1 if is_scipys else min(usual, threads))
+            pool.set_num_threads(
+                usual if threads is None else 1 if "scipy.libs" in pool.filepath else min(usual, threads)
+            )
 
     @contextmanager
     def lifted(self, threads: int) -> Iterator[None]:

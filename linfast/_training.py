@@ -53,7 +53,7 @@ def regression_rows(
     single_target: bool = False,
 ) -> Rows:
     """If the rows are a part, for partial_fit, they must be in memory and may have no weight."""
-    reader = Reader(type(model).__name__, False, single_target, bool(model.fit_intercept), model.n_jobs)
+    reader = _reader(model, False, single_target)
     return _read(model, reader, (X, y, sample_weight, groups), relation, is_part)[0]
 
 
@@ -72,14 +72,7 @@ def classification_rows(
 
     Rows to be `scored` have the model's classes and no class weights.
     """
-    reader = Reader(
-        type(model).__name__,
-        True,
-        True,
-        bool(model.fit_intercept),
-        model.n_jobs,
-        classes=model.classes_ if scored else among,
-    )
+    reader = _reader(model, True, True, model.classes_ if scored else among)
     rows, classes, totals = _read(model, reader, (X, y, sample_weight, groups), relation, among is not None)
     assert classes is not None
     totals = rows.class_totals(len(classes)) if totals is None else totals
@@ -88,6 +81,11 @@ def classification_rows(
     if among is None and not scored:
         require_two_classes(classes, totals)
     return Labelled(rows, classes, totals)
+
+
+def _reader(model: Any, is_classifier: bool, single_target: bool, classes: Array | None = None) -> Reader:
+    settings = bool(model.fit_intercept), model.n_jobs, model._squares_columns
+    return Reader(type(model).__name__, is_classifier, single_target, *settings, classes=classes)
 
 
 def _read(model: Any, reader: Reader, arguments: tuple, relation: str, is_part: bool) -> tuple[Rows, Any, Any]:

@@ -224,3 +224,17 @@ def test_putting_frequent_columns_first_changes_nothing(rng, monkeypatch, model)
     assert (X.indices == before).all()
     monkeypatch.setattr("linfast._rows.occupied.LEAST_VALUES_TO_ORDER", np.inf)
     assert_allclose(found, model.fit(X, y).coef_, atol=1e-6)
+
+
+@pytest.mark.parametrize("looks", [False, True])
+def test_a_stream_is_the_same_whether_or_not_its_coefficients_are_looked_at(rng, tmp_path, looks):
+    X, y = table(rng, 90, 20), rng.normal(size=90)
+    (wide, places), settings = spread_out(X), {"eta0": 1e-3, "shuffle": False}
+    model, narrow = SGDRegressor(**settings), SGDRegressor(**settings)
+    assert not hasattr(model, "coef_")
+    for part in np.split(np.arange(90), 3):
+        model.partial_fit(wide[part], y[part]).intercept_ += 1
+        narrow.partial_fit(X[part], y[part]).intercept_ += 1
+        assert not looks or model.coef_.any()
+    linfast.save(model, tmp_path / "model")
+    assert_spread(linfast.load(tmp_path / "model"), places, narrow, rtol=1e-10)

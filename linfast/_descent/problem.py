@@ -65,14 +65,14 @@ class Problem(NamedTuple):
         penalties = [self.penalty_at(rows, model) for model in models]
         return (losses.reshape(len(models), -1).sum(axis=1) / weight + penalties).tolist()
 
-    def curvature(self, rows: Rows, coef: Array, as_matrix: bool) -> Array:
+    def curvature(self, rows: Rows, coef: Array, as_matrix: bool, single: bool = False) -> Array:
         """The loss's summed Hessian for each output, or else its first row and its diagonal for a typical one."""
         if not as_matrix and (occupied := OccupiedRows.of(rows, most_values_per_column=self.n_outputs)):
             return occupied.widened(self.curvature(occupied, coef[occupied.places], False).T).T
         kind = Curvature.GRAM if as_matrix else Curvature.MEAN_DIAGONAL
         is_flat = not coef[1:].any()  # then the gradient serves to notice an underflow
         found = rows.sweep(
-            coef, self.loss, self.n_outputs, kind, epsilon=self.epsilon, value_only=not is_flat
+            coef, self.loss, self.n_outputs, kind, single, epsilon=self.epsilon, value_only=not is_flat
         ).curvature
         return found if as_matrix else found[:, :, 0]
 

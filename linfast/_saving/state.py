@@ -27,7 +27,9 @@ PRIVATE_STATE = ("_schema", "_root", "_is_flat", "_basis", "_basis_coef", "_prog
 
 
 def _is_state(cls: type, name: str) -> bool:
-    return name in PRIVATE_STATE or (name.endswith("_") and not name.startswith("_") and not hasattr(cls, name))
+    return name in (*PRIVATE_STATE, "coef_") or (
+        name.endswith("_") and not name.startswith("_") and not hasattr(cls, name)
+    )
 
 
 def describe(model: Any) -> tuple[dict[str, Any], list[bytes]]:
@@ -49,6 +51,7 @@ def describe(model: Any) -> tuple[dict[str, Any], list[bytes]]:
         return found
 
     parameters = encoded(model.get_params(deep=False))
+    getattr(model, "coef_", None)  # descent may not have laid it out yet
     fitted = encoded({name: value for name, value in vars(model).items() if _is_state(cls, name)})
     return {
         "estimator": cls.__name__,

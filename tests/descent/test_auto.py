@@ -302,3 +302,17 @@ def test_a_heavy_tail_does_not_mask_its_column(seed, n_rows, first_alpha):
         model.set_params(alpha=first_alpha).fit(X, y).set_params(alpha=1e-4)
     best = linear_model.LogisticRegression(alpha=1e-4 * n_rows, solver="newton-cholesky", tol=1e-12).fit(X, y)
     assert_allclose(model.fit(X, y).coef_, best.coef_, rtol=0.01)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 4])
+@pytest.mark.parametrize("collinear", [False, True])
+def test_joint_steps_in_a_stream_lose_nothing(n_classes, collinear):
+    X, y = synthetic(30_000, 30, n_classes)
+    X = np.c_[X, X[:, 0] + 1e-4 * np.sin(np.arange(len(X)))] * 1e3 if collinear else X
+    model, options = (SGDClassifier, {"classes": range(n_classes)}) if n_classes else (SGDRegressor, {})
+    model, exact = model(random_state=0), (LogisticRegression if n_classes else Ridge)(alpha=3.0).fit(X, y)
+    for start in range(0, len(y), 1000):
+        model.partial_fit(X[start : start + 1000], y[start : start + 1000], **options)
+    assert model.t_ == len(y) + 1
+    assert objective(model, X, y) < 1.002 * objective(exact, X, y)
+    assert abs(model.coef_ - exact.coef_)[..., 1:30].max() < 0.15 * abs(exact.coef_)[..., 1:30].max()
