@@ -23,8 +23,11 @@ from linfast._descent.rates import Scaling, affords_matrix, passes_for_matrix
 from linfast._descent.steps import Stepper, Walk
 from linfast._kernels import Loss
 from linfast._objective import Point
+from linfast._penalty import Penalty
 from linfast._rows import Chunk, Rows
+from linfast._solvers.factor import factorise_roughly
 from linfast._solvers.heavy import HeavyBlock
+from linfast._solvers.rough import MOST_WEAKNESS, ROUGH_FROM
 from linfast._typing import Array
 
 EPOCH_REACH = (10, 100)  # what an epoch's rates add up to, by the rows for each column; more would only add noise
@@ -47,6 +50,14 @@ def first_intercept(problem: Problem, rows: Rows) -> Any:
         return math.log(totals[1]) - math.log(totals[0]) if totals.min() > 0 else 0.0
     # Of fewer rows, the median may itself be an outlier.
     return np.median(Chunk(block, 0, block.n_rows, 1).take(block.targets)) if block.n_rows > 4 else 0.0
+
+
+def _rough_gram(rows: Rows, penalty: Penalty) -> Array | None:
+    """If that is much the quicker, and has no direction so weak that its rounding could matter."""
+    if rows.n_dense < ROUGH_FROM or rows.is_read_anew:
+        return None
+    gram = rows.gram(single=True)
+    return gram if factorise_roughly(rows, gram, penalty, MOST_WEAKNESS / 10) else None
 
 
 class AutoEpochs:
@@ -78,8 +89,10 @@ class AutoEpochs:
 
     def _survey(self, as_matrix: bool) -> None:
         rows = self.rows
+        rough = _rough_gram(rows, self.stepper.problem.penalty(rows).scaled(self.weight)) if as_matrix else None
+        self.is_rough = rough is not None
         if as_matrix:
-            self.plain = rows.gram()[None] / self.weight
+            self.plain = (rows.gram() if rough is None else rough)[None] / self.weight
         else:
             # A diagonal cannot centre, so the shift must.
             means, squares = rows.column_moments()[:, :, 0] / self.weight
@@ -104,7 +117,7 @@ class AutoEpochs:
             self.level = decay / (1 + decay) ** 2 + 1e-12
             self.hessian = (1 + PLAIN_SHARE * self.as_matrix) * self.level * self.plain
         elif problem.loss != Loss.SQUARED:
-            curvature = problem.curvature(self.sample, self.best.coef, self.as_matrix) / weight
+            curvature = problem.curvature(self.sample, self.best.coef, self.as_matrix, self.is_rough) / weight
             curvature = curvature if self.as_matrix else curvature[1]
             diagonals = [m.diagonal(0, 1, 2) if self.as_matrix else m for m in (curvature, self.plain)]
             level = np.mean(diagonals[0] / np.maximum(diagonals[1], 1e-300), axis=-1) + 1e-12
