@@ -17,15 +17,15 @@ from linfast._frames.batch import Batch
 from linfast._frames.columns import as_frame, read_columns
 from linfast._frames.schema import Schema
 from linfast._kernels import Answer, Link, kernels
-from linfast._labels import as_labels
 from linfast._margins import margins_by_columns, sparse_margins, stacked
 from linfast._rows import ArrayRows, Rows
+from linfast._scoring import accuracy, r_squared
 from linfast._selection import scores
 from linfast._solvers.report import Convergence
 from linfast._sources import as_source
 from linfast._training import SAME, classification_rows, regression_rows
 from linfast._typing import Array, Matrix
-from linfast._validation import as_features, as_weights
+from linfast._validation import as_features
 
 VALUES, LABELS, PROBABILITIES, LOG_PROBABILITIES = map(int, Answer)
 
@@ -224,7 +224,7 @@ class LinearRegressor(RegressorMixin, LinearModel):
         self._require_fitted()
         if as_source(X) is None:
             batch = Batch.of(X, y, sample_weight, many_targets=True).ordered_like(self._schema)
-            return super().score(*batch.native())
+            return r_squared(self.predict(batch.native_features()), batch)
         rows = self._fitted_rows(regression_rows(self._with_intercept(), X, y, sample_weight, relation=SAME))
         coefs = rows.shifted(self._stacked_coef())[None]
         return scores.regression_scores("r2", scores.squared_errors(rows, rows.known_moments, coefs), rows).item()
@@ -254,14 +254,8 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         """The accuracy. The arguments are as in `fit`."""
         self._require_fitted()
         if as_source(X) is None:
-            X, y, sample_weight = Batch.of(X, y, sample_weight).native()
-            if (kind := np.asarray(self.classes_).dtype.kind) not in "OST" or (
-                kind == "O" and isinstance(self.classes_[0], str)
-            ):
-                return super().score(X, y, sample_weight)
-            predicted = self.predict(X)  # scikit-learn takes no bytes, and no objects but text
-            is_right = predicted == as_labels(y, len(predicted))
-            return float(np.average(is_right, weights=as_weights(sample_weight, len(predicted))))
+            batch = Batch.of(X, y, sample_weight)
+            return accuracy(self.predict(batch.native_features()), batch)
         return scores.classification_scores(None, *self._to_score(X, y, sample_weight)).item()
 
     def _to_score(self, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, Array]:

@@ -1,9 +1,11 @@
 """Class labels of any type, as the small integers that the kernels read."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from linfast._kernels import kernels
 from linfast._typing import Array
 from linfast._validation import as_single_column, check_length, refuse_non_finite
 
@@ -25,6 +27,14 @@ def encode_labels(labels: Array) -> tuple[Array, Array]:
     """The sorted classes, and each row's position among them. Sorting the rows is avoided where it can be."""
     if labels.dtype.kind in "biuf":
         return _encode_numbers(labels)
+    if labels.dtype.kind in "OU" and len(labels) > FEW_LABELS and (groups := kernels.group_alike(labels)):
+        with suppress(ValueError):  # the error must come from all the labels, to name its row
+            classes, codes = _encode_others(labels[groups[0]])
+            return classes, codes.take(groups[1])
+    return _encode_others(labels)
+
+
+def _encode_others(labels: Array) -> tuple[Array, Array]:
     if labels.dtype.kind == "O":
         return _encode_objects(labels)
     classes = np.unique(labels)

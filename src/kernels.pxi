@@ -5,7 +5,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange
 from libc.math cimport INFINITY, fabs, fma, pow, sqrt
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcmp, memcpy, memset
 
 import numpy as np
 
@@ -20,6 +20,7 @@ include "deep_tables.pxi"
 include "sparse_products.pxi"
 include "renumber.pxi"
 include "repeats.pxi"
+include "alike.pxi"
 include "in_place.pxi"
 include "products.pxi"
 include "expansion.pxi"

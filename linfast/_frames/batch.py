@@ -104,8 +104,11 @@ class Batch(NamedTuple):
 
     def native(self) -> tuple[Any, ...]:
         """X without the named columns, the targets and the weights, as any library would take them."""
-        X = self.X if self.names is None else self.X.select(self.names).to_native()
-        return X, *(values.to_numpy() if isinstance(values, nw.Series) else values for values in (self.y, self.weights))
+        others = (values.to_numpy() if isinstance(values, nw.Series) else values for values in (self.y, self.weights))
+        return self.native_features(), *others
+
+    def native_features(self) -> Any:
+        return self.X if self.names is None else self.X.select(self.names).to_native()
 
     def taking(self, picks: Array) -> Batch:
         def take(values: Any) -> Any:

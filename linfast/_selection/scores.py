@@ -9,6 +9,7 @@ from linfast._kernels import Loss
 from linfast._moments import Moments
 from linfast._rows import Chunk, Rows
 from linfast._rows.base import ROWS_AT_ONCE
+from linfast._rows.spread import Spread
 from linfast._typing import Array
 
 REGRESSION_SCORES = ("r2", "neg_mean_squared_error", "neg_root_mean_squared_error")
@@ -39,14 +40,16 @@ def squared_errors(rows: Rows, moments: Moments | None, coefs: Array) -> Array:
 def regression_scores(scoring: str | None, errors: Array, rows: Rows) -> Array:
     """From squared errors of shape (models, targets) on these rows."""
     if scoring in (None, "r2"):
-        spread = rows.target_spread()
-        if spread.n_rows < 2:
-            return np.full(len(errors), np.nan)
-        # A constant target scores 1 if it is predicted exactly, else 0.
-        unexplained = np.divide(errors, spread.squares, out=np.sign(errors), where=spread.squares > 0)
-        return 1 - unexplained.mean(axis=1)
+        return explained(errors, rows.target_spread())
     means = errors / (rows.total_weight() or np.nan)
     return -(means if scoring == "neg_mean_squared_error" else np.sqrt(means)).mean(axis=1)
+
+
+def explained(errors: Array, spread: Spread) -> Array:
+    """R². A constant target scores 1 if it is predicted exactly, else 0."""
+    if spread.n_rows < 2:
+        return np.full(len(errors), np.nan)
+    return 1 - np.divide(errors, spread.squares, out=np.sign(errors), where=spread.squares > 0).mean(axis=1)
 
 
 def classification_scores(scoring: str | None, rows: Rows, coefs: Array) -> Array:
