@@ -36,6 +36,7 @@ STREAMED_REACH = 3  # a block may lack a column, and then nothing holds that coe
 FEWEST_AVERAGED_STEPS = 8
 FEWEST_FULL_STEPS = 30  # if an epoch gets less far than this many steps on all rows would, L-BFGS is faster
 SAMPLE_ROWS_PER_COLUMN, LEAST_SAMPLE = 40, 4000
+SLOW_FULL_STEPS = 15
 FLOORED_INFLATION = 1e11
 MOST_HUBER_SAFETY = 30  # as the loss nears an absolute value, its gradient stays large to the very end
 PLAIN_SHARE = 0.01  # of the plain Gram, which stands in for what a sample misses
@@ -62,6 +63,7 @@ def _rough_gram(rows: Rows, penalty: Penalty) -> Array | None:
 
 class AutoEpochs:
     doubt = 0.0  # what the gap may exceed its estimate by
+    plain_share, n_full_steps = PLAIN_SHARE, 0
     epoch_worth: float  # the last one's, in steps on all the rows
 
     def __init__(self, stepper: Stepper, rows: Rows, start: Array | None, persists: bool) -> None:
@@ -115,7 +117,7 @@ class AutoEpochs:
         if problem.loss == Loss.LOGISTIC and not self.best.coef[self.rows.intercept :].any():
             decay = math.exp(-abs(self.best.coef.item(0)) * self.rows.intercept)  # every row has the same margin
             self.level = decay / (1 + decay) ** 2 + 1e-12
-            self.hessian = (1 + PLAIN_SHARE * self.as_matrix) * self.level * self.plain
+            self.hessian = (1 + self.plain_share * self.as_matrix) * self.level * self.plain
         elif problem.loss != Loss.SQUARED:
             curvature = problem.curvature(self.sample, self.best.coef, self.as_matrix, self.is_rough) / weight
             curvature = curvature if self.as_matrix else curvature[1]
@@ -123,7 +125,9 @@ class AutoEpochs:
             level = np.mean(diagonals[0] / np.maximum(diagonals[1], 1e-300), axis=-1) + 1e-12
             self.level = float(np.mean(level))
             self.hessian = (
-                curvature + PLAIN_SHARE * level[:, None, None] * self.plain if self.as_matrix else level * self.plain
+                curvature + self.plain_share * level[:, None, None] * self.plain
+                if self.as_matrix
+                else level * self.plain
             )
         self.scaling = Scaling.of(problem, self.hessian, self.sample, weight)
 
@@ -157,7 +161,11 @@ class AutoEpochs:
                 self.gap = steps.excess() / self.scale
                 return
             self._estimate_gap(steps.excess())
-            if self._is_stale():
+            self.n_full_steps += 1
+            # The stand-in for what a sample misses is far too stiff for far rows on Huber's straight part.
+            if is_slow := problem.loss == Loss.HUBER and self.n_full_steps == SLOW_FULL_STEPS:
+                self.sample, self.plain_share = self.rows, 0.0
+            if is_slow or self._is_stale():
                 self._measure()
                 self._start_full_steps()
 

@@ -41,9 +41,11 @@ def left_out_residuals(
             np.subtract(targets, piece, out=piece)
             piece *= 1 / remaining.clip(1e-16)[:, :, None]
             pieces.append(piece)
-            picks = np.flatnonzero(remaining[:, 0] < LEAST_REMAINING)  # a band's first alpha is its least
+            # A band's last alpha has as many digits fewer than its first as it is larger.
+            least, most = alphas[spectrum.positions[[0, -1]]]
+            picks = np.flatnonzero(remaining[:, -1] < LEAST_REMAINING * most / least)
             lone += [_copy_of_row(chunk.rows, row) for row in (chunk.start + picks).tolist()]
-            counts[spectrum.positions] = len(picks)  # the later alphas have as many digits fewer as they are larger
+            counts[spectrum.positions] = len(picks)
         residuals = np.concatenate(pieces, axis=1) if len(pieces) > 1 else pieces[0]
         residuals = residuals if is_in_order else residuals.take(np.argsort(order), axis=1)
         for (batch, row), values in known.items():

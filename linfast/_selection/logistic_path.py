@@ -18,6 +18,7 @@ from linfast._solvers.lbfgs import Directions
 from linfast._solvers.logistic import Settings, goal_for, solve_logistic
 from linfast._solvers.preconditioners import Tier, available_tiers, build
 from linfast._solvers.quasi_newton import STALE_SAFETY, SWIFT
+from linfast._solvers.separation import moves_far
 from linfast._typing import Array
 
 MOST_HESSIAN_COST = 25  # iterations; beyond it each fold follows its own path from warm starts
@@ -110,7 +111,7 @@ def _solve_together(
     rows, goal = objectives[0].rows, goal_for(objectives[0], totals, settings.tol)
     walks = [_directions(objective, tier, point) for objective, point in zip(objectives, points, strict=True)]
     coefs, n_iter = np.array([point.coef for point in points]), np.zeros(len(points), np.int32)
-    decrements, active, unfinished = np.full(len(points), np.inf), list(range(len(points))), set(range(len(points)))
+    decrements, active, last_steps = np.full(len(points), np.inf), list(range(len(points))), np.zeros_like(coefs)
     for _ in range(min(MOST_SHARED_STEPS, settings.max_iter)):
         trials = {}
         for k in active:
@@ -118,8 +119,7 @@ def _solve_together(
             decrement, n_iter[k] = -float(np.vdot(point.gradient, step)), n_iter[k] + 1
             is_near = STALE_SAFETY * decrement <= goal(point.value)
             if is_near and decrement < SWIFT * decrements[k] and n_iter[k] > 1:
-                coefs[k] = point.coef + step
-                unfinished.remove(k)
+                coefs[k], last_steps[k] = point.coef + step, step
             elif decrement < decrements[k] / 4:
                 trials[k], decrements[k] = point.coef + step, decrement
         if not trials:
@@ -131,7 +131,8 @@ def _solve_together(
         for k in active:
             walks[k].move_to(reached[k])
     converged = True
-    for k in unfinished:
+    is_far = moves_far(rows, np.hstack(list(last_steps))).reshape(len(points), -1).any(axis=1)
+    for k in np.flatnonzero(is_far | ~last_steps.any(axis=(1, 2))).tolist():
         coef, report, _ = solve_logistic(objectives[k], totals, rows.unshifted(walks[k].point.coef), settings)
         coefs[k], n_iter[k], converged = rows.shifted(coef), n_iter[k] + report.n_iter, converged and report.converged
     return coefs, n_iter, converged

@@ -10,7 +10,7 @@ import numpy as np
 from linfast._memory import require_memory
 from linfast._objective import Objective, balanced
 from linfast._penalty import Penalty
-from linfast._rows import ArrayRows
+from linfast._rows import ArrayRows, Rows
 from linfast._rows.occupied import OccupiedRows
 from linfast._solvers.coarse_newton import approach_coarsely
 from linfast._solvers.direct import ALWAYS_REFINED
@@ -19,14 +19,15 @@ from linfast._solvers.preconditioners import Balanced, ClassBlocks, SoftmaxHessi
 from linfast._solvers.quasi_newton import CHEAP, Outcome, is_bounded, minimise
 from linfast._solvers.report import Convergence
 from linfast._solvers.runaways import runaway_directions
-from linfast._solvers.separation import columns_in, is_still_moving, separates
+from linfast._solvers.separation import columns_in, is_still_moving, moves_far, separates
 from linfast._solvers.shortest import least_norm
 from linfast._solvers.ties import Ties
 from linfast._threads import quiet_blas
 from linfast._typing import Array
 
 VECTORS = 32  # copies of the coefficients that the solver holds at once
-MOST_ROUNDS = 4  # of going on after a fit seems to have converged
+MOST_ROUNDS, MOST_UNMASKINGS = 4, 20  # of going on after a fit seems to have converged
+MOST_CYCLES_TO_CHECK = 2e6  # for a pass that checks what a swift gain already suggests
 SAMPLE_SHARE = 1 / 24
 SAMPLE_ROWS_PER_COLUMN = 100
 LEAST_CYCLES_TO_SAMPLE = 1e6
@@ -78,8 +79,11 @@ def solve_logistic(objective: Objective, totals: Array, start: Array | None, set
     outcome = minimise(objective, coef, goal, max_iter - n_coarse, seed, exact=exact, verbose=verbose)
     separating: list[str] = []
     if not is_bounded(outcome, goal):
-        outcome = _unmasked(objective, outcome, goal, totals.sum() / rows.n_rows, settings)
+        outcome = _unmasked(objective, outcome, goal, settings)
         outcome, separating = _look_further(objective, outcome, goal, settings)
+        # The curvature does not see rows that are surely fitted, which a step might throw to the wrong side.
+        if not outcome.is_calm and objective.evaluate(outcome.point.coef + outcome.step).value > outcome.point.value:
+            outcome = outcome._replace(step=0 * outcome.step)
     coef = outcome.point.coef + outcome.step * outcome.converged
     if (factor := _first_factor(outcome)) and (ties := Ties.of(objective.rows, penalty, factor)):
         coef = least_norm(rows, ties.shared(coef), ties.free)
@@ -135,20 +139,27 @@ def _fit_sample(n_classes: int, row_penalty: Penalty, coef: Array, noise: float,
     return outcome.point.coef + outcome.step * outcome.converged
 
 
-def _unmasked(
-    objective: Objective, outcome: Outcome, goal: Callable[[float], float], mean_weight: float, settings: Settings
-) -> Outcome:
-    """Go on while outliers mask some column; see outliers.py."""
-    for _ in range(MOST_ROUNDS):
-        is_plain_newton = outcome.is_swift and outcome.tier.is_exact and outcome.tier.cost < CHEAP
-        if is_plain_newton or not outcome.converged:
+def _unmasked(objective: Objective, outcome: Outcome, goal: Callable[[float], float], settings: Settings) -> Outcome:
+    """Go on while outliers mask some column; see outliers.py. Also finds whether the last step is calm."""
+    rows = objective.rows
+    is_small = rows.n_rows * rows.pass_cycles(objective.n_outputs) < MOST_CYCLES_TO_CHECK and not rows.is_read_anew
+    for rounds_left in reversed(range(MOST_UNMASKINGS)):
+        if not outcome.converged:
             break
-        least_decrement = max(mean_weight, 100 * goal(outcome.point.value))
-        if (start := past_outliers(objective, outcome.point, least_decrement, settings.seed)) is None:
+        if is_checked := is_small or not outcome.is_calm:
+            outcome = _with_calm_checked(rows, outcome)
+        is_plain_newton = outcome.tier.is_exact and outcome.tier.cost < CHEAP
+        if (is_checked and outcome.is_calm and is_plain_newton) or not rounds_left:
+            break
+        if (start := past_outliers(objective, outcome.point, 100 * goal(outcome.point.value), settings.seed)) is None:
             break
         further = minimise(objective, start, goal, settings.max_iter, settings.seed, exact=settings.exact)
-        outcome = further._replace(n_iter=outcome.n_iter + further.n_iter)
+        outcome = further._replace(n_iter=outcome.n_iter + further.n_iter, is_calm=False)
     return outcome
+
+
+def _with_calm_checked(rows: Rows, outcome: Outcome) -> Outcome:
+    return outcome._replace(is_calm=outcome.converged and not moves_far(rows, outcome.step).any())
 
 
 def _look_further(
@@ -168,14 +179,18 @@ def _look_further(
         candidates = () if penalty.covers(rows.intercept) else runaway_directions(objective, coef)
         return next((direction for direction in candidates if separates_freely(direction, 1e-4)), None)
 
-    if not outcome.is_swift and separates_freely(outcome.point.coef, 0):
+    if not outcome.is_calm and separates_freely(outcome.point.coef, 0):
         return outcome, columns_in(rows, outcome.point.coef)
     if (runaway := runaway_at(outcome.point.coef)) is not None:
         return outcome, columns_in(rows, runaway)
     suspect, n_iter = None, outcome.n_iter
     exact = outcome.tier.is_exact or not penalty.covers(rows.intercept)  # only Newton's steps show a separation cleanly
     for _ in range(MOST_ROUNDS):
-        if latest.is_swift or not (latest.converged and is_still_moving(rows, latest.point.coef, latest.step)):
+        if not latest.converged:
+            break
+        if latest.is_calm or not is_still_moving(objective, latest.point.coef, latest.step):
+            # Separated rows never come to rest, unless their direction is lost in rounding.
+            suspect = None if _rank(latest) == _rank(outcome) != 0 else suspect
             break
         if suspect is None and separates_freely(latest.step, 1e-3):
             suspect = latest.step
@@ -183,7 +198,7 @@ def _look_further(
         latest = minimise(
             objective, latest.point.coef, tighter, min(100, settings.max_iter), settings.seed, exact=exact
         )
-        n_iter += latest.n_iter
+        latest, n_iter = _with_calm_checked(rows, latest), n_iter + latest.n_iter
         if latest.point.value < outcome.point.value - max(10 * goal(outcome.point.value), 1e-7 * outcome.point.value):
             outcome, suspect = latest._replace(converged=latest.decrement <= goal(latest.point.value)), None
     if suspect is None and latest is not outcome:  # it has gone on since the last look
@@ -199,6 +214,11 @@ def _first_factor(outcome: Outcome) -> Any:
     if isinstance(preconditioner, ClassBlocks):
         return preconditioner.factors[0]
     return preconditioner.factor if isinstance(preconditioner, SoftmaxHessian) else None
+
+
+def _rank(outcome: Outcome) -> int:
+    """Of the last Hessian, or 0 if that was not exact."""
+    return getattr(_first_factor(outcome), "rank", 0) if outcome.tier.is_exact else 0
 
 
 def _null_directions(objective: Objective, outcome: Outcome) -> Array | None:

@@ -40,7 +40,7 @@ class Outcome(NamedTuple):
     n_iter: int
     tier: Tier
     preconditioner: Preconditioner
-    is_swift: bool = False  # the last step gained more than it could have with some row still moving
+    is_calm: bool = False  # the step moves no row far; `minimise` only infers that from a swift gain
 
 
 class _Progress(NamedTuple):

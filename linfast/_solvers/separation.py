@@ -6,7 +6,8 @@ about 1 each, with a tiny decrement, just as under separation. Only further step
 
 import numpy as np
 
-from linfast._kernels import Link
+from linfast._kernels import Curvature, Link
+from linfast._objective import Objective
 from linfast._rows import Chunk, Rows
 from linfast._rows.base import ROWS_AT_ONCE
 from linfast._solvers.factor import gram_times
@@ -14,6 +15,7 @@ from linfast._solvers.heavy import spreads_of
 from linfast._typing import Array
 
 LARGE_MOVE = 0.1  # of a margin
+MOVING_SHARE = 0.2  # of a curvature
 
 
 def _gains(chunk: Chunk, direction: Array) -> Array:
@@ -24,20 +26,39 @@ def _gains(chunk: Chunk, direction: Array) -> Array:
     return (margins[np.arange(len(codes)), codes][:, None] - margins) * (chunk.weights() > 0)[:, None]
 
 
-def is_still_moving(rows: Rows, coef: Array, step: Array) -> bool:
-    """Whether the rows that give the step its curvature are moved far by it."""
+def moves_far(rows: Rows, steps: Array) -> Array:
+    """For each column of `steps`, whether it moves some row so far that the row's curvature may change."""
 
-    def moments(chunk: Chunk) -> Array:
-        moves = chunk.predict(step)
+    def is_far(chunk: Chunk) -> Array:
+        moves = chunk.predict(steps)
         if max(moves.max(), -moves.min()) < LARGE_MOVE / 2:
-            return np.zeros(2)
-        squares = np.square(_gains(chunk, step).clip(-1e30, 1e30))
-        curvatures = chunk.predict(coef, Link.SIGMOID if coef.shape[1] == 1 else Link.NORMALISE)
-        curvatures *= (1 - curvatures) * chunk.weights()[:, None] * squares
-        return np.array([(curvatures * (squares > LARGE_MOVE**2)).sum(), curvatures.sum()])
+            return np.zeros(steps.shape[1], bool)
+        return (abs(moves[chunk.weights() > 0]) >= LARGE_MOVE / 2).any(axis=0)
 
-    far, everywhere = rows.reduce(moments, rows.pass_cycles(step.shape[1]), most_rows=ROWS_AT_ONCE)
-    return far > 0.2 * everywhere
+    return rows.reduce(is_far, rows.pass_cycles(steps.shape[1]), np.logical_or, ROWS_AT_ONCE)
+
+
+def is_still_moving(objective: Objective, coef: Array, step: Array) -> bool:
+    """Whether the rows that the step moves far hold much of its curvature, or of some coefficient's."""
+    rows, loss, n_outputs = objective.rows, objective.loss, objective.n_outputs
+
+    def curvatures(chunk: Chunk) -> tuple[Array, Array]:
+        squares = np.square(_gains(chunk, step).clip(-1e30, 1e30))
+        is_far, chances = (
+            squares > LARGE_MOVE**2,
+            chunk.predict(coef, Link.NORMALISE if n_outputs > 1 else Link.SIGMOID),
+        )
+        along = chances * (1 - chances) * chunk.weights()[:, None] * squares
+        far = chunk.as_rows().replace(weights=chunk.weights() * is_far.any(axis=1))
+        return np.array([np.vdot(along, is_far), along.sum()]), by_coefficient(far)
+
+    def by_coefficient(rows: Rows) -> Array:
+        return rows.sweep(coef, loss, n_outputs, Curvature.DIAGONAL, value_only=True).curvature[1]
+
+    (far, everywhere), far_parts = rows.reduce(curvatures, rows.pass_cycles(n_outputs), most_rows=ROWS_AT_ONCE)
+    if far > MOVING_SHARE * everywhere or not far_parts.any():
+        return bool(far)
+    return bool((far_parts > MOVING_SHARE * (by_coefficient(rows) + objective.penalty.diagonal[:, None])).any())
 
 
 def separates(rows: Rows, direction: Array, slack: float) -> bool:
