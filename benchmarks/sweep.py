@@ -3,18 +3,20 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import polars as pl
 from sklearn import linear_model
+from sklearn.base import is_classifier
 
 import linfast
 from benchmarks.descent import fixed_epochs, streaming, untuned
 from benchmarks.extras import activation, polynomial, summary
 from benchmarks.fits import least_squares, logistic, only
 from benchmarks.pipelines import prediction
-from benchmarks.race import Data, Entry, Race
+from benchmarks.race import Data, Entry, Ladder, Race
 from benchmarks.selection import curve, logistic_cv, ridge_cv
 from benchmarks.sweep_data import (
     FORMS,
@@ -31,6 +33,7 @@ from benchmarks.sweep_data import (
     rare_class,
     reviews,
     sparse,
+    text_labels,
     with_timestamp,
 )
 from benchmarks.workloads import adult, fashion_mnist, telecom_churn
@@ -59,6 +62,18 @@ def bias_variance(name: str) -> Race:
 
     entries = {"linfast": lambda data: [[Entry("", ours)]], "sklearn": lambda data: [[Entry("loop", theirs)]]}
     return Race(name, partial(dense, 10_000, 30), entries, lambda variance, data: variance, None, allowed_gap=0.25)
+
+
+def score(name: str, data: Callable[[], Data], estimator: str) -> Race:
+    def entry(library: Any, data: Data) -> list[Ladder]:
+        model = getattr(library, estimator)()
+        vars(model).update(coef_=np.cos(np.arange(data[0].shape[1])), intercept_=np.ones(1))
+        if is_classifier(model):
+            model.coef_, model.classes_ = model.coef_[None], np.unique(data[1])
+        return [[Entry("", model.score)]]
+
+    entries = {"linfast": partial(entry, linfast), "sklearn": partial(entry, linear_model)}
+    return Race(name, data, entries, lambda score, data: abs(score), None)
 
 
 def size(n_rows: int, n_columns: int) -> str:
@@ -221,6 +236,10 @@ def races() -> list[Race]:
             "LogisticRegression",
             "predict_proba",
         ),
+        score("R², 1,009 x 13", partial(dense, 1009, 13), "Ridge"),
+        score("R², 700,001 x 17", partial(dense, 700_001, 17), "Ridge"),
+        score("accuracy, 700,001 x 17", partial(dense, 700_001, 17, 2), "LogisticRegression"),
+        score("accuracy, 700,001 x 17, text labels", partial(text_labels, 700_001, 17), "LogisticRegression"),
         activation("sigmoid", (10_000_000,), "f4"),
         activation("softmax", (100_000, 100), "f4"),
         activation("softmax", (3_000_000, 3)),

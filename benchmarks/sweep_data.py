@@ -34,6 +34,11 @@ def many_targets(n_rows: int, n_columns: int, n_targets: int) -> Data:
     return X, X @ rng.normal(size=(n_columns, n_targets)) + rng.normal(size=(n_rows, n_targets))
 
 
+def text_labels(n_rows: int, n_columns: int) -> Data:
+    X, y = dense(n_rows, n_columns, 2)
+    return X, np.array(["kept", "left"])[y]
+
+
 def heavy_tails(n_classes: int) -> Data:
     rng = np.random.default_rng(SEED)
     X = rng.standard_t(2, (200_003, 31))

@@ -1,5 +1,6 @@
 """What `score` makes of predictions in memory. scikit-learn's metrics would take longer than predicting."""
 
+import datetime
 import warnings
 
 import numpy as np
@@ -11,6 +12,8 @@ from linfast._rows import ArrayRows
 from linfast._selection.scores import explained
 from linfast._typing import Array
 from linfast._validation import as_targets, as_weights, check_length, refuse_non_finite, require_targets
+
+TIMES = (datetime.date, datetime.timedelta, np.datetime64, np.timedelta64)
 
 
 def _weights(batch: Batch, n_rows: int) -> Array | None:
@@ -41,11 +44,13 @@ def accuracy(predicted: Array, batch: Batch) -> float:
     weights, (labels, positions) = _weights(batch, n_rows), labels_of(batch.y)
     if positions is None:
         labels = as_labels(np.asarray(labels)[:, 0] if np.shape(labels)[1:] == (1,) else labels, n_rows)
-        first = encode_labels(labels)[0][0]
+        encode_labels(labels)  # refuses missing and continuous ones
     else:
         check_length(positions, "y", n_rows)
-        first, labels = labels[0], labels[positions]
-    if isinstance(first, str) != isinstance(predicted[0], str):
-        raise ValueError(f"y has labels such as {first!r}, but the model's are such as {predicted[0]!r}.")
-    is_right = predicted == labels
+        labels = labels[positions]
+    if any(isinstance(labels[0], kind) != isinstance(predicted[0], kind) for kind in (str, bytes, TIMES)):
+        raise ValueError(f"y has labels such as {labels[:1]}, but the model's are such as {predicted[:1]}.")
+    # NumPy's times do not equal the objects that pandas has for them.
+    times = next((side.dtype for side in (labels, predicted) if side.dtype.kind in "Mm"), None)
+    is_right = predicted == labels if times is None else predicted.astype(times) == labels.astype(times)
     return np.count_nonzero(is_right) / n_rows if weights is None else float(np.average(is_right, weights=weights))

@@ -26,6 +26,15 @@ def test_accuracy(rng, form, classes, weighted):
     assert model.score(X, form(y if form is np.asarray else y.tolist()), weights) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("unit", ["D", "s", "ns"])
+def test_dates_as_labels_in_either_form(rng, unit):
+    X = table(rng, 100, 3)
+    codes = labels_for(rng, X)
+    dates = np.array(["2020-01-01", "2021-01-01"], f"M8[{unit}]")[codes]
+    forms, expected = [dates, pd.Series(dates, dtype="category")], LogisticRegression().fit(X, codes).score(X, codes)
+    assert {LogisticRegression().fit(X, fitted).score(X, y) for fitted in forms for y in forms} == {expected}
+
+
 @pytest.mark.parametrize("n_targets", [None, 1, 3])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_r_squared(rng, n_targets, weighted):
@@ -48,6 +57,7 @@ def test_r_squared(rng, n_targets, weighted):
         (LogisticRegression(), [0, 1, 0], None, "X has 4 rows, but y has 3"),
         (LogisticRegression(), [0, 1, 0.5, 1], None, "continuous"),
         (LogisticRegression(), list("0101"), None, "y has labels such as"),
+        (LogisticRegression(), np.array(list("0101"), "S"), None, "y has labels such as"),
         (LogisticRegression(), None, None, "requires y"),
     ],
 )
