@@ -19,10 +19,10 @@ GCC_FLAGS = ["--param=max-completely-peeled-insns=4000", "-fno-tree-loop-distrib
 PROBE = "int main(void) { return 0; }"
 OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_pause_resource_all(omp_pause_soft); }"
 AVX2 = ["-mavx2", "-mfma"]
-AVX512 = [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw", "-mavx512vnni"]
+AVX512 = [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw"]
 BUILDS = {"baseline": (16, [])}
 if platform.machine().lower() in ("x86_64", "amd64"):
-    BUILDS |= {"avx2": (32, AVX2), "avx512": (64, AVX512)}
+    BUILDS |= {"avx2": (32, AVX2), "avx512": (64, AVX512), "avx512vnni": (64, [*AVX512, "-mavx512vnni"])}
 
 DIRECTIVES = {
     "language_level": 3,

@@ -38,8 +38,10 @@ def supported_builds():
     builds = ["baseline"]
     if HAS_AVX2 and HAS_FMA:
         builds.append("avx2")
-        if HAS_AVX512F and HAS_AVX512DQ and HAS_AVX512VL and HAS_AVX512BW and HAS_AVX512VNNI:
+        if HAS_AVX512F and HAS_AVX512DQ and HAS_AVX512VL and HAS_AVX512BW:
             builds.append("avx512")
+            if HAS_AVX512VNNI:
+                builds.append("avx512vnni")
     return builds
 
 

@@ -11,6 +11,7 @@ cdef extern from * nogil:
     typedef int ivec __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
     typedef int half_ivec __attribute__((vector_size(VECTOR_BYTES / 2), aligned(4), may_alias));
     typedef unsigned wordvec __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
+    typedef long long longvec __attribute__((vector_size(VECTOR_BYTES)));
     typedef double vec2 __attribute__((vector_size(16), aligned(8), may_alias));
     typedef double quad __attribute__((vector_size(VECTOR_BYTES > 16 ? 32 : 16), aligned(8), may_alias));
     static const unsigned long long lane_numbers[8] = {0, 1, 2, 3, 4, 5, 6, 7};
@@ -42,17 +43,20 @@ cdef extern from * nogil:
     #define ON_X86 0
     #define larger(a, b) (a)
     #define smaller(a, b) (a)
-    #define plus_pair_products(sums, a, b) (sums)
     #endif
     #if VECTOR_BYTES == 64
     #define x86(name) _mm512_##name
-    #define plus_pair_products(sums, a, b) (ivec)_mm512_dpwssd_epi32((__m512i)(sums), (__m512i)(a), (__m512i)(b))
     #elif VECTOR_BYTES == 32
     #define x86(name) _mm256_##name
-    #define plus_pair_products(sums, a, b) ((sums) + (ivec)_mm256_madd_epi16((__m256i)(a), (__m256i)(b)))
     #elif ON_X86
     #define x86(name) _mm_##name
-    #define plus_pair_products(sums, a, b) ((sums) + (ivec)_mm_madd_epi16((__m128i)(a), (__m128i)(b)))
+    #endif
+    #if VECTOR_BYTES == 64 && defined(__AVX512VNNI__)
+    #define plus_pair_products(sums, a, b) (ivec)x86(dpwssd_epi32)((longvec)(sums), (longvec)(a), (longvec)(b))
+    #elif ON_X86
+    #define plus_pair_products(sums, a, b) ((sums) + (ivec)x86(madd_epi16)((longvec)(a), (longvec)(b)))
+    #else
+    #define plus_pair_products(sums, a, b) (sums)
     #endif
     #if VECTOR_BYTES > 16
     #define quad_of(a, b, c, d) ((quad){a, b, c, d})

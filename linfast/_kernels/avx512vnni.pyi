@@ -1,0 +1,1 @@
+from linfast._kernels.baseline import *  # noqa: F403
