@@ -217,6 +217,8 @@ cdef inline void aim_past(Lookahead* ahead, const Dense* dense, Span span) noexc
         return
     cdef Py_ssize_t row_bytes = dense.row_step * dense.item_bytes, size = span.count * row_bytes
     cdef const char* start = <const char*>dense.values + span.first * row_bytes
+    if span.count >= 256 and size > 1_000_000:  # so large a tile would only push the present one out of the cache
+        return
     if ahead.step and ahead.next > start:
         ahead.step = min(pieces(size, (ahead.next - start) // ahead.step + 1), <Py_ssize_t>CACHE_LINE)
     else:
