@@ -178,7 +178,8 @@ class AutoEpochs:
             self.best = point
 
     def _start_full_steps(self) -> None:
-        self.full_steps, self.is_finishing = FullSteps(Blocks(self.scaling.steps(1)), self.best, 1.0), True
+        self.full_steps = FullSteps(Blocks(self.scaling.steps(1)), self.best, 1.0, self.rows.n_jobs)
+        self.is_finishing = True
 
     @property
     def _is_near(self) -> bool:

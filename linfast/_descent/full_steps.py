@@ -28,8 +28,8 @@ class Blocks(NamedTuple):
 class FullSteps:
     """Each step is one pass. One that does not improve on the last point is dropped, and tried again shorter."""
 
-    def __init__(self, preconditioner: Blocks | Diagonal, best: Point, length: float) -> None:
-        self.preconditioner, self.length = preconditioner, length
+    def __init__(self, preconditioner: Blocks | Diagonal, best: Point, length: float, n_jobs: int | None) -> None:
+        self.preconditioner, self.length, self.n_jobs = preconditioner, length, n_jobs
         self._restart(best)
 
     @classmethod
@@ -43,10 +43,10 @@ class FullSteps:
         if units is not None:  # the epochs so far have left the rows' span, so it is quicker to start again
             best = problem.evaluate(rows, weight, start)
         diagonal = Diagonal(moments, penalty, rows.intercept, units, HeavyBlock.of(rows, penalty, moments, 1.0))
-        return cls(diagonal, best, DATA_SHARE / top)
+        return cls(diagonal, best, DATA_SHARE / top, rows.n_jobs)
 
     def _restart(self, point: Point) -> None:
-        self.directions = Directions(self.preconditioner, point)
+        self.directions = Directions(self.preconditioner, point, self.n_jobs)
         self.step = self.directions.next_step()
 
     @property

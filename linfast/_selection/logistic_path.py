@@ -92,7 +92,7 @@ def _anchors(
 def _directions(objective: Objective, tier: Tier, point: Point) -> Directions:
     preconditioner = build(objective, tier._replace(n_rows=objective.rows.n_rows), point, 0)
     assert preconditioner is not None
-    return Directions(preconditioner, point)
+    return Directions(preconditioner, point, objective.rows.n_jobs)
 
 
 def _evaluate_together(objectives: list[Objective], coefs: list[Array]) -> list[Point]:

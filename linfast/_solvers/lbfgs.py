@@ -7,8 +7,10 @@ from their products with successive gradients, so an iteration applies M once an
 import numpy as np
 from scipy.linalg.lapack import dtrtrs
 
+from linfast._kernels import kernels
 from linfast._objective import Point
 from linfast._solvers.preconditioners import Preconditioner
+from linfast._threads import threads_for
 from linfast._typing import Array
 
 MEMORY = 10
@@ -16,8 +18,9 @@ IS_LOWER = np.tri(MEMORY, dtype=bool)
 
 
 class Directions:
-    def __init__(self, preconditioner: Preconditioner, point: Point) -> None:
+    def __init__(self, preconditioner: Preconditioner, point: Point, n_jobs: int | None) -> None:
         self.preconditioner, self.point = preconditioner, point
+        self.threads = threads_for(MEMORY * point.coef.size, n_jobs)
         self.solved = preconditioner.solve(point.gradient)
         self.slots: list[int] = []  # of the history, oldest first
 
@@ -25,9 +28,6 @@ class Directions:
         self.history = np.empty((MEMORY, 2, self.solved.size))  # s, then M y
         self.on_gradient = np.zeros((MEMORY, 2))
         self.on_changes = np.zeros((MEMORY, 2, MEMORY))  # valid where the change is the later of the two
-
-    def _stored(self) -> Array:
-        return self.history[: len(self.slots)].reshape(2 * len(self.slots), -1)
 
     def move_to(self, point: Point) -> None:
         if not self.slots:
@@ -37,8 +37,8 @@ class Directions:
         solved, count = self.preconditioner.solve(point.gradient), len(self.slots)
         np.subtract(point.coef.ravel(), self.point.coef.ravel(), out=self.history[slot, 0])
         np.subtract(solved.ravel(), self.solved.ravel(), out=self.history[slot, 1])
-        self.on_gradient[slot] = self.history[slot] @ self.point.gradient.ravel()
-        on_gradient = (self._stored() @ point.gradient.ravel()).reshape(count, 2)
+        self.on_gradient[slot] = kernels.dot_lines(self.history[slot], self.point.gradient, self.threads)
+        on_gradient = kernels.dot_lines(self.history[:count], point.gradient, self.threads).reshape(count, 2)
         self.on_changes[:count, :, slot] = on_gradient - self.on_gradient[:count]
         self.on_gradient[:count] = on_gradient
         if not self.on_changes[slot, :, slot].min() > 0:  # the objective is convex, so this is rounding
@@ -57,8 +57,8 @@ class Directions:
         pull = steps_on_changes.diagonal() * amounts + scale * (changes_on_changes @ amounts - on_gradient[:, 1])
         weights = np.empty((count, 2))
         weights[slots, 0], weights[slots, 1] = -dtrtrs(steps_on_changes, pull, trans=1)[0], scale * amounts
-        step = (weights.ravel() @ self._stored()).reshape(self.solved.shape)
-        step -= scale * self.solved
+        step = np.multiply(self.solved, -scale, order="C")
+        kernels.add_lines(step, weights, self.history[:count], self.threads)
         if weights.ravel() @ self.on_gradient[:count].ravel() < scale * np.vdot(self.point.gradient, self.solved):
             return step
         self.slots = []  # rounding has turned the step uphill

@@ -138,7 +138,7 @@ def minimise(
                 if tiers[level].is_fused:
                     point = objective.evaluate(point.coef, *tiers[level].request())
             point = point._replace(curvature=None)
-            directions, progress = Directions(preconditioner, point), _Progress(point.value, [])
+            directions, progress = Directions(preconditioner, point, objective.rows.n_jobs), _Progress(point.value, [])
         step = directions.next_step()
         estimate = max(0.0, -float(np.vdot(point.gradient, step)))
         progress.decrements.append(estimate)
