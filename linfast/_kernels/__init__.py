@@ -14,8 +14,8 @@ if BUILD not in machine.supported_builds():
     raise ImportError(
         f"LINFAST_CPU={BUILD!r} is not a build that this CPU can run; choose from {machine.supported_builds()}."
     )
-# Of arithmetic, beside reading memory.
-VECTOR_COST = {"avx512vnni": 1.0, "avx512": 1.4, "avx2": 2.4, "baseline": 5.0}[BUILD]
+# Of arithmetic, beside reading memory. Skylake's wider vectors gain too little to change which method is best.
+VECTOR_COST = {"avx512vnni": 1.0, "avx512": 2.4, "avx2": 2.4, "baseline": 5.0}[BUILD]
 
 if TYPE_CHECKING:
     from linfast._kernels import baseline as kernels
