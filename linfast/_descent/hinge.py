@@ -133,7 +133,7 @@ class HingeEpochs(AutoEpochs):
         return value
 
     def _gradient_gap(self) -> float:
-        """The rest of the duality gap, with the rounded hinge's slopes for multipliers; see `hinge_dual._floor`."""
+        """The rest of the duality gap, with the rounded slopes for multipliers, if the intercept is within a margin."""
         intercepts, slopes = np.split(self.best.gradient, [int(self.rows.intercept)])
         return float(abs(intercepts).sum() + np.vdot(slopes, slopes) / (2 * self.true_problem.alpha))
 

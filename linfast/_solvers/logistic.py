@@ -82,7 +82,8 @@ def solve_logistic(objective: Objective, totals: Array, start: Array | None, set
         outcome = _unmasked(objective, outcome, goal, settings)
         outcome, separating = _look_further(objective, outcome, goal, settings)
         # The curvature does not see rows that are surely fitted, which a step might throw to the wrong side.
-        if not outcome.is_calm and objective.evaluate(outcome.point.coef + outcome.step).value > outcome.point.value:
+        is_risky = outcome.converged and not outcome.is_calm
+        if is_risky and objective.evaluate(outcome.point.coef + outcome.step).value > outcome.point.value:
             outcome = outcome._replace(step=0 * outcome.step)
     coef = outcome.point.coef + outcome.step * outcome.converged
     if (factor := _first_factor(outcome)) and (ties := Ties.of(objective.rows, penalty, factor)):
